@@ -1,0 +1,1 @@
+"""Arrays in, an Analysis out. Positions are patient LPS millimetres."""

@@ -1,0 +1,1 @@
+"""From a volume to a labelled coronary tree."""

@@ -1,0 +1,1 @@
+"""What an analysis says, and the clinical rules behind it."""

@@ -1,0 +1,43 @@
+"""The labelled coronary tree."""
+
+from dataclasses import dataclass
+
+from ai_core.findings.segments import Dominance, Segment
+from ai_core.geometry.arrays import Point, Points
+
+
+@dataclass(frozen=True)
+class Span:
+    """The centerline points `start:stop` of a vessel, which make up one segment."""
+
+    segment: Segment
+    start: int
+    stop: int
+
+    @property
+    def points(self) -> slice:
+        return slice(self.start, self.stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Vessel:
+    """A path from an ostium to a vessel's end, with points `MPR_MM` apart.
+
+    `name` is LAD, LCx, RCA or a branch's segment label. Each segment has its span in one vessel only: the left main
+    belongs to the LAD, and the points before a vessel's first span retrace its parent.
+    """
+
+    name: str
+    centerline_mm: Points
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CoronaryTree:
+    """Whatever was found: any field may be empty."""
+
+    root_mm: Point | None = None
+    left_ostium_mm: Point | None = None
+    right_ostium_mm: Point | None = None
+    vessels: tuple[Vessel, ...] = ()
+    dominance: Dominance | None = None

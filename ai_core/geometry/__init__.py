@@ -1,0 +1,1 @@
+"""Volumes, curves and straightened reformats."""

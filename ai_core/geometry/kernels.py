@@ -1,0 +1,46 @@
+"""Trilinear interpolation, compiled: several times faster than scipy's, which matters on whole scans."""
+
+import numpy as np
+from numba import njit
+
+from ai_core.geometry.arrays import Array
+
+
+@njit(inline="always", fastmath=True)
+def trilinear(values: Array, a: float, b: float, c: float, outside: float) -> float:
+    """The value at a fractional index. Edge voxels reach half a voxel out."""
+    na, nb, nc = values.shape
+    if a < -0.5 or b < -0.5 or c < -0.5 or a > na - 0.5 or b > nb - 0.5 or c > nc - 0.5:
+        return outside
+    a, b, c = min(max(a, 0.0), na - 1.0), min(max(b, 0.0), nb - 1.0), min(max(c, 0.0), nc - 1.0)
+    i, j, k = min(int(a), na - 2), min(int(b), nb - 2), min(int(c), nc - 2)
+    a, b, c = a - i, b - j, c - k
+    near = (values[i, j, k] * (1 - c) + values[i, j, k + 1] * c) * (1 - b)
+    near += (values[i, j + 1, k] * (1 - c) + values[i, j + 1, k + 1] * c) * b
+    far = (values[i + 1, j, k] * (1 - c) + values[i + 1, j, k + 1] * c) * (1 - b)
+    far += (values[i + 1, j + 1, k] * (1 - c) + values[i + 1, j + 1, k + 1] * c) * b
+    return near * (1 - a) + far * a
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def sample_points(values: Array, index: Array, outside: float) -> Array:
+    out = np.empty(len(index), np.float32)
+    for n in range(len(index)):
+        out[n] = trilinear(values, index[n, 0], index[n, 1], index[n, 2], outside)
+    return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def sample_grid(values: Array, to_source: Array, offsets: Array, outside: float, out: Array) -> None:
+    """Fill `out` with the mean of `values` at each voxel's source index plus each of `offsets`."""
+    m = to_source
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for k in range(out.shape[2]):
+                a = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3]
+                b = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3]
+                c = m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3]
+                total = 0.0
+                for n in range(len(offsets)):
+                    total += trilinear(values, a + offsets[n, 0], b + offsets[n, 1], c + offsets[n, 2], outside)
+                out[i, j, k] = total / len(offsets)

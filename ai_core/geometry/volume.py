@@ -1,0 +1,81 @@
+"""A 3D array kept together with its place in the patient."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ai_core.geometry.arrays import Array, Point, Points
+from ai_core.geometry.kernels import sample_grid, sample_points
+
+AIR_HU = -1024.0
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Voxel centres in the patient. `affine` maps an index (slice, row, column, 1) to LPS mm; it may shear."""
+
+    shape: tuple[int, ...]
+    affine: Array
+
+    @classmethod
+    def axial(cls, low_mm: Point, high_mm: Point, spacing_mm: float | tuple[float, float, float]) -> "Grid":
+        """The grid over an LPS box whose indices run along z, y and x. `spacing_mm` is in that order too."""
+        spacing = np.broadcast_to(spacing_mm, 3)
+        affine = np.eye(4)
+        affine[:3, :3] = np.diag(spacing)[::-1]
+        affine[:3, 3] = low_mm
+        counts = np.floor((np.asarray(high_mm) - low_mm)[::-1] / spacing + 1e-6).astype(int) + 1
+        return cls(tuple(int(count) for count in counts), affine)
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def bounds_mm(self) -> tuple[Point, Point]:
+        corners = self.to_lps(np.array(list(product(*((0, size - 1) for size in self.shape)))))
+        return corners.min(axis=0), corners.max(axis=0)
+
+    def to_lps(self, index: Array) -> Points:
+        return np.asarray(index) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, lps_mm: Points) -> Array:
+        return (np.asarray(lps_mm) - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def margin_mm(self, lps_mm: Points) -> Array:
+        """How far each point lies inside the grid; negative outside."""
+        index = self.to_index(lps_mm)
+        return (np.minimum(index, np.array(self.shape) - 1 - index) * self.spacing_mm).min(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Values on a grid. For a CT they are HU, clamped at `AIR_HU`, as int16 or float32."""
+
+    values: Array
+    affine: Array
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 3 or min(self.values.shape) < 2:
+            raise ValueError(f"a volume needs 3 axes of at least 2 voxels, not shape {self.values.shape}")
+        if self.affine.shape != (4, 4) or not abs(np.linalg.det(self.affine)) > 1e-9:
+            raise ValueError(f"a volume needs an invertible 4 x 4 affine, not {self.affine.tolist()}")
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.values.shape, self.affine)
+
+    def sample(self, lps_mm: Points, outside: float = AIR_HU) -> Array:
+        """Trilinear values at points of any shape (..., 3)."""
+        index = self.grid.to_index(np.reshape(lps_mm, (-1, 3)))
+        return sample_points(self.values, index, outside).reshape(np.shape(lps_mm)[:-1])
+
+    def resample(self, grid: Grid, outside: float = AIR_HU) -> "Volume":
+        """Trilinear values on another grid, averaged over each new voxel where that is much larger than the old."""
+        to_source = np.linalg.inv(self.affine) @ grid.affine
+        steps = np.maximum(np.round(np.linalg.norm(to_source[:3, :3], axis=0) / 1.3), 1).astype(int)
+        within = np.array(list(product(*((np.arange(n) + 0.5) / n - 0.5 for n in steps))))
+        values = np.empty(grid.shape, np.float32)
+        sample_grid(self.values, to_source, within @ to_source[:3, :3].T, outside, values)
+        return Volume(values, grid.affine)

@@ -1,0 +1,1 @@
+"""From straightened vessels to one grade per segment."""

@@ -1,0 +1,1 @@
+"""The networks, defined once, in torch. Serving uses their ONNX exports."""

@@ -1,0 +1,1 @@
+"""Simulated coronary CT angiography with known truth."""

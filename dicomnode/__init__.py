@@ -1,0 +1,1 @@
+"""The service: DICOM network, series choice, case database, workflow and CLI."""

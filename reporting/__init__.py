@@ -1,0 +1,1 @@
+"""An Analysis and source headers in, DICOM objects and pictures out."""
