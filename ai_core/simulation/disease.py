@@ -1,0 +1,120 @@
+"""Plaque, stenoses and occlusions in simulated arteries."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ai_core.geometry.arrays import Array, Points, Profile
+from ai_core.geometry.curves import rotation_minimising_frames, tangents
+from ai_core.geometry.mpr import MPR_MM
+from ai_core.simulation.shapes import Random, capsules, noise_along
+from ai_core.simulation.vessels import Artery
+
+STENOSIS_RANGES = {1: (0.08, 0.24), 2: (0.25, 0.49), 3: (0.50, 0.69), 4: (0.70, 0.95), 5: (1.0, 1.0)}
+_SMALLEST_DISEASED_RADIUS_MM = 0.95
+
+
+@dataclass(eq=False)
+class DiseasedArtery:
+    """An artery and, for each of its points, what disease has made of it."""
+
+    healthy: Artery
+    parent: "DiseasedArtery | None"
+    lumen_points: Points
+    stenosis: Profile  # share of the diameter that is lost
+    wall_radius_mm: Profile  # 0 where there is no plaque
+    plaque_hu: Profile
+    soft: Profile  # 1 along non-calcified plaque
+    calcium_score: Profile  # each point's part of the Agatston score, from the deposits' volume
+    filling: Profile  # enhancement relative to the ostium; low beyond an occlusion
+    calcium: list[Array] = field(default_factory=list)  # capsules
+
+    @property
+    def lumen_radius_mm(self) -> Profile:
+        return self.healthy.radius_mm * (1 - self.stenosis)
+
+
+def _add_calcium(
+    rng: Random, artery: DiseasedArtery, plaque: Array, sides: Points, across: Points, heavy: bool
+) -> None:
+    """Deposits in the plaque: between the lumen and the outer wall, mostly on its thick side."""
+    healthy = artery.healthy
+    spread = rng.choice([0.4, 0.8, 2.0])
+    for _ in range(rng.integers(3, 9) if heavy else rng.integers(1, 4)):
+        middle, half = rng.choice(plaque), rng.integers(1, 12 if heavy else 5)
+        at = np.arange(max(middle - half, plaque[0]), min(middle + half, plaque[-1]) + 1)
+        angle = rng.normal(0, spread)
+        outward = np.cos(angle) * sides[at] + np.sin(angle) * across[at]
+        inner = artery.lumen_points[at] + outward * artery.lumen_radius_mm[at, None]
+        outer = healthy.points[at] + outward * artery.wall_radius_mm[at, None]
+        radius = np.linalg.norm(outer - inner, axis=1) / 2 * rng.uniform(0.7, 1.15) * (1 if heavy else 0.75)
+        radius = np.clip(radius, rng.uniform(0.45, 0.7), 1.7)
+        hu = rng.uniform(650, 1700)
+        artery.calcium.append(
+            capsules(np.where(radius[:, None] < 0.71, inner + outward * 0.5, (inner + outer) / 2), radius, hu)
+        )
+        artery.calcium_score[at] = np.maximum(artery.calcium_score[at], np.pi * radius**2 * MPR_MM * 4 / 3) * 1.2
+
+
+def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, unseen_shape: bool) -> None:
+    """Narrow the artery about point `at`, unless plaque is there already."""
+    healthy = artery.healthy
+    half_mm = max(np.exp(rng.uniform(np.log(2.2), np.log(12))), 1.35 * healthy.radius_mm[at])
+    x = (np.arange(len(healthy.points)) - at) * MPR_MM
+    x /= half_mm * np.where(x < 0, 1, rng.uniform(1, 1.5))
+    if unseen_shape:  # a shelf, then a long ramp with a second hump
+        shape = np.interp(x, [-1.1, -0.15, 0.1, 0.5, 0.8, 1.4], [0, 1, 1, 0.5, 0.65, 0])
+    else:
+        plateau = rng.uniform(0.4, 0.7) if stenosis == 1 else rng.choice([0, 0, rng.uniform(0.1, 0.7)])
+        shape = np.cos(np.pi / 2 * np.clip(np.abs(x) - plateau, 0, 1)) ** 2
+    plaque = np.flatnonzero(shape > 0.02)
+    if artery.wall_radius_mm[plaque].any():
+        return
+    u, v = rotation_minimising_frames(tangents(healthy.points[plaque]))
+    angle = (rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.5) * x[plaque])[:, None]
+    sides, across = np.zeros((2, *healthy.points.shape))
+    sides[plaque], across[plaque] = np.cos(angle) * u + np.sin(angle) * v, np.cos(angle) * v - np.sin(angle) * u
+
+    artery.stenosis[plaque] = stenosis * shape[plaque]
+    eccentricity = rng.choice([0, rng.uniform(0.3, 1), 1])
+    artery.lumen_points -= sides * (eccentricity * artery.stenosis * healthy.radius_mm)[:, None]
+    remodelling = rng.uniform(0.15, 0.55) if stenosis < 0.25 else rng.uniform(-0.12, 0.5) * (1 - stenosis / 3)
+    artery.wall_radius_mm[plaque] = (healthy.radius_mm * (1 + remodelling * shape**0.5) + 0.25)[plaque]
+    artery.plaque_hu[plaque] = rng.uniform(5, 120) + 12 * noise_along(rng, len(plaque), 4)[:, 0]
+    kind = rng.choice(3, p=[0.42, 0.3, 0.28])  # soft, mixed, calcified
+    body = np.flatnonzero(shape > 0.3)
+    artery.soft[body] = kind < 2
+    if kind and len(body) > 1:
+        _add_calcium(rng, artery, body, sides, across, heavy=kind == 2)
+    if stenosis == 1:
+        artery.filling[at:] *= rng.uniform(0.45, 0.95) if rng.random() < 0.8 else 0.0
+
+
+def without_disease(arteries: list[Artery]) -> list[DiseasedArtery]:
+    made: dict[Artery | None, DiseasedArtery] = {}
+    for artery in arteries:
+        stenosis, wall, hu, soft, score = np.zeros((5, len(artery.points)))
+        made[artery] = DiseasedArtery(
+            artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, stenosis + 1
+        )
+    return list(made.values())
+
+
+def add_disease(rng: Random, arteries: list[DiseasedArtery], categories: list[int], unseen_shape: bool) -> None:
+    """One lesion for each CAD-RADS category listed, where there is room. The first always finds room."""
+    sites = [
+        (artery, at)
+        for artery in arteries
+        for at in np.flatnonzero(
+            (artery.healthy.radius_mm > _SMALLEST_DISEASED_RADIUS_MM) & (artery.healthy.segments > 0)
+        )
+        if at >= (4 if artery.parent is None else 12)  # a branch's first points lie inside its parent
+    ]
+    for category in categories:
+        artery, at = sites[rng.integers(len(sites))]
+        add_lesion(rng, artery, int(at), rng.uniform(*STENOSIS_RANGES[category]), unseen_shape)
+    for artery in arteries:
+        if artery.parent:
+            artery.filling *= artery.parent.filling[artery.healthy.origin]
+            shift = (artery.parent.lumen_points - artery.parent.healthy.points)[artery.healthy.origin]
+            artery.lumen_points += shift * np.clip(1 - np.arange(len(artery.filling)) / 10, 0, 1)[:, None]

@@ -1,0 +1,80 @@
+"""Whole simulated scans with their truth, each fixed by its seed. Training draws from another random stream."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ai_core.findings.analysis import rounded
+from ai_core.findings.segments import Segment
+from ai_core.geometry.volume import Volume
+from ai_core.simulation.scanner import READABLE_MOTION_MM, Motion, Scanner
+from ai_core.simulation.scene import Contrast, Scene
+
+_STUDY_STREAM = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    seed: int
+    category: int  # 0 to 5, with 4A and 4B as one
+    scene: Scene
+    contrast: Contrast
+    scanner: Scanner
+
+    def as_json(self) -> dict[str, Any]:
+        segments, unnamed = [], []
+        for artery in self.scene.arteries:
+            for number in np.unique(artery.healthy.segments):
+                inside = artery.healthy.segments == number
+                course = {
+                    "centerline_lps_mm": rounded(artery.lumen_points[inside]),
+                    "healthy_diameter_mm": rounded(2 * artery.healthy.radius_mm[inside]),
+                    "enhanced": (artery.filling[inside] > 0).tolist(),
+                }
+                if number:
+                    stenosis = round(100 * float(artery.stenosis[inside].max()))
+                    name = Segment(number).label
+                    segments.append({"number": int(number), "name": name, "stenosis_percent": stenosis, **course})
+                else:
+                    unnamed.append(course)
+        return {
+            "seed": self.seed,
+            "category": self.category,
+            "dominance": self.scene.dominance,
+            "aorta_hu": round(self.contrast.aorta),
+            "scanner": {name: rounded(value) for name, value in asdict(self.scanner).items()},
+            "ostia_lps_mm": [rounded(a.healthy.points[0]) for a in self.scene.arteries if a.parent is None],
+            "segments": sorted(segments, key=lambda segment: segment["number"]),
+            "unnamed_branches": unnamed,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedScan:
+    volume: Volume
+    slice_thickness_mm: float
+    truth: Truth
+
+
+def simulate(seed: int, category: int | None = None) -> SimulatedScan:
+    """A readable scan whose worst stenosis is uniform within a CAD-RADS category, by default `seed % 6`.
+
+    Every third run of six seeds has a kernel, a noise model and a plaque shape that training never draws.
+    """
+    category = seed % 6 if category is None else category
+    if seed < 0 or category not in range(6):
+        raise ValueError(f"need a seed of 0 or more and a category from 0 to 5, not {seed} and {category}")
+    unseen = seed // 6 % 3 == 2
+    rng = np.random.default_rng([_STUDY_STREAM, seed])
+    lesser = rng.integers(1, min(category, 4) + 1, rng.integers(0, 2 + category)).tolist() if category else []
+    scene = Scene.random(rng, [category, *lesser] if category else [], unseen)
+    contrast = Contrast.random(rng, lowest_aorta_hu=280)
+    scanner = Scanner.random(rng, contrast.aorta, harsh=False, unseen=unseen)
+
+    points = np.vstack([artery.healthy.points for artery in scene.arteries])
+    low = points.min(axis=0) - rng.uniform([25, 15, 6], [40, 30, 15])
+    high = points.max(axis=0) + rng.uniform([15, 35, 12], [30, 55, 35])
+    motions = [Motion(rng.choice(points), rng.uniform(10, 25), rng.uniform(0, READABLE_MOTION_MM)) for _ in range(2)]
+    volume = scene.scan(rng, low, high, contrast, scanner, motions)
+    return SimulatedScan(volume, round(scanner.slice_mm, 2), Truth(seed, category, scene, contrast, scanner))
