@@ -1,0 +1,1 @@
+"""What all result objects share: identity, headers and their place on the source images."""

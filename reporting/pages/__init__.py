@@ -1,0 +1,1 @@
+"""The pictures that become secondary captures."""

@@ -1,0 +1,165 @@
+"""Drawing with Pillow and its bundled font, so that pages look the same on every machine."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ai_core.geometry.arrays import Array
+from reporting.pages import style
+from reporting.pages.style import Colour
+
+_OVERSAMPLING = 2
+_HATCH_PERIOD = 10
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
+    @property
+    def corners(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.right, self.bottom
+
+
+def line_height(size: int) -> int:
+    return round(1.3 * size)
+
+
+def text_width(text: str, size: int) -> int:
+    return sum(_word(word, size).width for word in text.split(" ")) + text.count(" ") * _space(size)
+
+
+def wrapped(text: str, size: int, width: int) -> list[str]:
+    """Lines no wider than `width`. A word that is wider by itself is cut."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and text_width(f"{lines[-1]} {word}", size) <= width:
+            lines[-1] += f" {word}"
+            continue
+        while len(word) > 1 and (whole := text_width(word, size)) > width:
+            cut = max(1, int(0.8 * len(word) * width / whole))
+            lines += wrapped(word[:cut], size, width)
+            word = word[cut:]
+        lines.append(word)
+    return lines
+
+
+def spread(centres: Sequence[float], widths: Sequence[int], low: int, high: int) -> list[float]:
+    """Left edges that keep labels apart and between `low` and `high`, near their ascending `centres`."""
+    lefts, edge = [], float(low)
+    for centre, width in zip(centres, widths, strict=True):
+        lefts.append(max(centre - width / 2, edge))
+        edge = lefts[-1] + width
+    edge = high
+    for i in reversed(range(len(lefts))):
+        edge = lefts[i] = min(lefts[i], edge - widths[i])
+    return lefts
+
+
+class Pen:
+    """Draws smooth lines in page coordinates. `Canvas.pen` makes one."""
+
+    def __init__(self, layer: Image.Image, box: Box) -> None:
+        self._draw = ImageDraw.Draw(layer)
+        self._origin = np.array([box.left, box.top])
+
+    def line(self, points: Array, colour: Colour, width: float, dash: int = 0) -> None:
+        """`dash` is the length of dashes and gaps, in pixels."""
+        arc = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
+        pieces = [points]
+        if dash:
+            steps = np.minimum(np.arange(0, arc[-1] + 1, 2 * dash)[:, None] + [0, dash / 2, dash], arc[-1])
+            pieces = list(np.stack([np.interp(steps, arc, axis) for axis in points.T], axis=-1))
+        for piece in pieces:
+            scaled = ((piece - self._origin) * _OVERSAMPLING).ravel().tolist()
+            self._draw.line(scaled, colour, round(width * _OVERSAMPLING), joint="curve")
+
+    def disc(self, centre: Array, radius: float, fill: Colour, outline: Colour) -> None:
+        x, y = (centre - self._origin) * _OVERSAMPLING
+        self._draw.circle((x, y), radius * _OVERSAMPLING, fill, outline, 2 * _OVERSAMPLING)
+
+
+class Canvas:
+    def __init__(self, width: int, height: int) -> None:
+        self.image = Image.new("RGB", (width, height), style.BACKGROUND)
+        self.draw = ImageDraw.Draw(self.image)
+        self.written: list[str] = []
+
+    def text(
+        self,
+        x: float,
+        top: float,
+        text: str,
+        size: int = style.BODY,
+        colour: Colour = style.INK,
+        align: Literal["left", "centre", "right"] = "left",
+    ) -> int:
+        """Write one line and return its right edge."""
+        left = round(x - text_width(text, size) * {"left": 0, "centre": 0.5, "right": 1}[align])
+        for word in text.split(" "):
+            mask = _word(word, size)
+            self.image.paste(colour, (left, round(top)), mask)
+            left += mask.width + _space(size)
+        self.written.append(text)
+        return left - _space(size)
+
+    def lines(self, x: int, top: int, lines: Sequence[str], size: int = style.BODY, colour: Colour = style.INK) -> int:
+        """Write lines one under another and return their bottom edge."""
+        for line in lines:
+            self.text(x, top, line, size, colour)
+            top += line_height(size)
+        return top
+
+    def fill(self, box: Box, colour: Colour) -> None:
+        self.image.paste(colour, box.corners)
+
+    def hatch(self, box: Box, colour: Colour, thickness: int = 3) -> None:
+        """Diagonal stripes over whatever is there: the mark of something that was not graded."""
+        stripes = np.add.outer(np.arange(box.top, box.bottom), np.arange(box.left, box.right)) % _HATCH_PERIOD
+        self.image.paste(colour, box.corners, Image.fromarray(stripes < thickness))
+
+    def swatch(self, box: Box, colour: Colour, graded: bool) -> None:
+        if graded:
+            self.fill(box, colour)
+        else:
+            self.hatch(box, colour)
+
+    @contextmanager
+    def pen(self, box: Box) -> Iterator[Pen]:
+        """Pillow's lines are jagged, so the pen draws on an enlarged copy of `box`, which is then reduced."""
+        size = (box.width * _OVERSAMPLING, box.height * _OVERSAMPLING)
+        layer = self.image.crop(box.corners).resize(size, Image.Resampling.NEAREST)
+        yield Pen(layer, box)
+        self.image.paste(layer.reduce(_OVERSAMPLING), box.corners)
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def _space(size: int) -> int:
+    return round(0.3 * size)
+
+
+@lru_cache(maxsize=4096)
+def _word(word: str, size: int) -> Image.Image:
+    """Rendering type is the slowest part of a page, and pages share most of their words."""
+    font = _font(size)
+    mask = Image.new("L", (int(font.getlength(word)) + 1, line_height(size)))
+    ImageDraw.Draw(mask).text((0, 0), word, 255, font)
+    return mask

@@ -1,0 +1,53 @@
+"""From HU to grey, and from Grad-CAM to colour."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ai_core.geometry.arrays import Array
+
+_USUAL_LUMEN_HU = 400.0
+_FAT_FLOOR_HU = -200
+
+# Purple through red to yellow: lightness rises with the value, so the order survives without colour vision.
+_HEAT_STOPS = np.array([(110, 30, 170), (200, 50, 120), (250, 130, 30), (255, 245, 70)])
+_LEVELS = np.linspace(0, 1, 256)
+_HEAT_COLOURS = np.stack([np.interp(_LEVELS, np.linspace(0.25, 1, 4), stops) for stops in _HEAT_STOPS.T], axis=1)
+_HEAT_OPACITY = np.interp(_LEVELS, (0.15, 0.45), (0, 0.65))  # fixed, never scaled to the vessel's own maximum
+_HEAT_RGBA = np.column_stack([_HEAT_COLOURS, 255 * _HEAT_OPACITY]).round().astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Window:
+    low_hu: int
+    high_hu: int
+
+    @classmethod
+    def for_lumen(cls, lumen_hu: float | None) -> "Window":
+        """Fat stays darker than soft plaque, and the lumen is a light grey that calcium still stands out from."""
+        return cls(_FAT_FLOOR_HU, 20 * round(max(400, 1.7 * (lumen_hu or _USUAL_LUMEN_HU)) / 20))
+
+    def __str__(self) -> str:
+        return f"W {self.high_hu - self.low_hu} / L {(self.high_hu + self.low_hu) // 2} HU"
+
+    def picture(self, hu: Array, size: tuple[int, int]) -> Image.Image:
+        levels = _enlarged((hu - self.low_hu) / (self.high_hu - self.low_hu), size, Image.Resampling.BICUBIC)
+        return levels.convert("RGB")
+
+
+def with_heat(picture: Image.Image, grad_cam: Array) -> Image.Image:
+    """A copy of `picture` under a heat map of values from 0 to 1, which is stretched to cover it."""
+    heat = _enlarged(grad_cam, picture.size, Image.Resampling.BILINEAR)
+    heat.putpalette(_HEAT_RGBA.tobytes(), "RGBA")
+    overlay = heat.convert("RGBA")
+    return Image.composite(overlay.convert("RGB"), picture, overlay)
+
+
+def heat_legend(size: tuple[int, int]) -> Image.Image:
+    return with_heat(Image.new("RGB", size, (90, 90, 90)), _LEVELS[None])
+
+
+def _enlarged(fractions: Array, size: tuple[int, int], resampling: Image.Resampling) -> Image.Image:
+    levels = np.clip(np.nan_to_num(fractions) * 255, 0, 255).round().astype(np.uint8)
+    return Image.fromarray(levels).resize(size, resampling)

@@ -1,0 +1,50 @@
+"""An analysis and its source headers in, everything that goes back to the PACS out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydicom import Dataset
+
+from ai_core.findings.analysis import Analysis
+from reporting.dicom.capture import secondary_captures
+from reporting.dicom.header import Header, Series
+from reporting.dicom.planes import FrameChoice, SourcePlanes
+from reporting.pages.not_analysed import not_analysed_page
+from reporting.pages.sheet import Page
+from reporting.pages.summary import summary_page
+from reporting.pages.vessel import vessel_pages
+from reporting.run import PreviousResult, RunInfo
+from reporting.sr.measurement_report import measurement_report
+from reporting.sr.text_report import text_report
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    objects: tuple[Dataset, ...]  # the TID 1500 SR, the text SR, then a secondary capture of each page
+    pages: tuple[Page, ...]  # in reading order
+
+    @property
+    def reference(self) -> PreviousResult:
+        """What a later run lists in `RunInfo.replaces`."""
+        return PreviousResult.of(self.objects[0])
+
+
+def build_results(
+    analysis: Analysis, sources: Sequence[Dataset], run: RunInfo, *, frames: FrameChoice | None = None
+) -> Results:
+    """Report an analysis of `sources`: the headers of classic CT slices in any order, or of Enhanced CT.
+
+    Where an Enhanced CT holds more than was analysed, such as other cardiac phases, `frames` names the frames used.
+    """
+    ordered = sorted(sources, key=lambda source: str(source.SOPInstanceUID))
+    planes = SourcePlanes(ordered, frames or {})
+    header = Header(ordered[0], run, analysis.model)
+    pages = (summary_page(analysis, run), *vessel_pages(analysis, run))
+    reports = (measurement_report(analysis, ordered, planes, header), text_report(analysis, ordered, header))
+    return Results((*reports, *secondary_captures(pages, header, Series.PAGES)), pages)
+
+
+def build_not_analysed(reason: str, source: Dataset, run: RunInfo) -> Results:
+    """One page that gives the reason and no category. `source` is any header of the study."""
+    pages = (not_analysed_page(reason, run),)
+    return Results(tuple(secondary_captures(pages, Header(source, run, None), Series.NOT_ANALYSED)), pages)

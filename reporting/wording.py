@@ -1,0 +1,123 @@
+"""What the results say, in ASCII. The reports and the pages both take their sentences from here."""
+
+import unicodedata
+
+from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, SegmentFinding, Status
+from reporting.run import RunInfo
+
+RESEARCH_NOTICE = "Research use only. Unverified: made by an algorithm and not checked by a physician."
+SCOPE_NOTICE = "Findings outside the coronaries were not assessed."
+NOT_ANALYSED_NOTICE = "This is not a normal result. The coronary arteries were not graded: read the source images."
+NOTHING_DETECTED = "no plaque or stenosis detected by the algorithm"
+
+STATUS = {
+    Status.GRADED: "graded",
+    Status.NON_DIAGNOSTIC: "non-diagnostic",
+    Status.TOO_SMALL: "too small",
+    Status.ABSENT: "absent",
+    Status.NOT_FOUND: "not found",
+}
+PLAQUE = {Plaque.NON_CALCIFIED: "non-calcified", Plaque.MIXED: "mixed", Plaque.CALCIFIED: "calcified"}
+
+_CATEGORIES = {
+    "0": "no plaque or stenosis",
+    "1": "minimal stenosis (1-24%), or plaque without stenosis",
+    "2": "mild stenosis (25-49%)",
+    "3": "moderate stenosis (50-69%)",
+    "4A": "severe stenosis (70-99%) in one or two vessels",
+    "4B": "left main stenosis of 50% or more, or 70% or more in three vessels",
+    "5": "total occlusion",
+    "N": "non-diagnostic: obstructive disease cannot be ruled out",
+}
+PLAQUE_GRADES = {1: "mild", 2: "moderate", 3: "severe", 4: "extensive"}
+_MODIFIERS = {
+    "N": "not every segment could be graded",
+    "HRP": "high-risk plaque",
+    "S": "stent",
+    "G": "bypass graft",
+}
+_USUAL_REASONS = {
+    Status.NON_DIAGNOSTIC: "could not be read",
+    Status.TOO_SMALL: "not wider than 1.5 mm",
+    Status.ABSENT: "not seen; normal anatomy may lack it",
+    Status.NOT_FOUND: "expected, but not traced",
+}
+_SPELLED_OUT = str.maketrans({"\u2265": ">=", "\u2264": "<=", "\u00b1": "+/-", "\u2013": "-", "\u2014": "-"})
+
+
+def plain(text: str) -> str:
+    """One line of ASCII, which every DICOM character set and the pages' font can hold."""
+    decomposed = unicodedata.normalize("NFKD", " ".join(text.split()).translate(_SPELLED_OUT))
+    return "".join(char if " " <= char <= "~" else "?" for char in decomposed if not unicodedata.combining(char))
+
+
+def is_research(model: ModelInfo | None) -> bool:
+    return model is None or not model.evaluated_on_patients
+
+
+def notices(model: ModelInfo | None) -> list[str]:
+    """What every result must say, starting with `RESEARCH_NOTICE`."""
+    if model is None:
+        return [RESEARCH_NOTICE, SCOPE_NOTICE, "No output of the trained weights is shown."]
+    evaluation = ["The weights have not been evaluated on patients."] if is_research(model) else []
+    return [RESEARCH_NOTICE, SCOPE_NOTICE, _sentence(f"Training data: {model.trained_on}"), *evaluation]
+
+
+def run_notice(run: RunInfo) -> str:
+    """Empty for a first run."""
+    if run.number == 1 and not run.replaces:
+        return ""
+    earlier = ", ".join(previous.sop_instance_uid for previous in run.replaces)
+    return f"Run {run.number}. " + (f"Replaces the earlier result {earlier}." if earlier else "Replaces no result.")
+
+
+def meaning(analysis: Analysis) -> str:
+    """The category in words."""
+    category = analysis.cad_rads.category
+    return NOTHING_DETECTED if category == "0" and is_research(analysis.model) else _CATEGORIES[category]
+
+
+def impression(analysis: Analysis) -> str:
+    return f"{analysis.cad_rads.text}: {meaning(analysis)}."
+
+
+def qualifiers(analysis: Analysis) -> list[str]:
+    """The rest of the CAD-RADS string in words, the dominance and the multi-task network's own score."""
+    cad_rads, said = analysis.cad_rads, []
+    if cad_rads.plaque_grade:
+        said.append(f"P{cad_rads.plaque_grade}: {PLAQUE_GRADES[cad_rads.plaque_grade]} amount of plaque.")
+    said += [f"{modifier}: {_MODIFIERS[modifier]}." for modifier in cad_rads.modifiers if modifier in _MODIFIERS]
+    said.append(f"Dominance: {analysis.tree.dominance or 'not determined'}.")
+    if analysis.direct_score is not None:
+        caveat = ", which leaves out what could not be read" if "N" in (cad_rads.category, *cad_rads.modifiers) else ""
+        said.append(f"Multi-task network's own score{caveat}: {analysis.direct_score:.1f} on the 0-5 scale.")
+    return said
+
+
+def notes(analysis: Analysis) -> list[str]:
+    cut_short = ["The scan ends inside the heart: more slices could change this result."] if analysis.cut_short else []
+    return [text for note in (*analysis.notes, *cut_short) if (text := plain(note))]
+
+
+def grade(finding: SegmentFinding) -> str:
+    """The percent stenosis, or the status of a segment that has none."""
+    return STATUS[finding.status] if finding.stenosis_percent is None else f"{finding.stenosis_percent}%"
+
+
+def reason(finding: SegmentFinding) -> str:
+    """Never empty for an ungraded segment."""
+    return plain(finding.reason) or _USUAL_REASONS.get(finding.status, "")
+
+
+def segment_result(finding: SegmentFinding) -> str:
+    result = f"{grade(finding)} stenosis" if finding.status is Status.GRADED else f"not graded, {grade(finding)}"
+    return f"{result} ({why})" if (why := reason(finding)) else result
+
+
+def lesion_result(lesion: Lesion) -> str:
+    narrowing = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
+    return f"{lesion.segment.label}: {narrowing}, {PLAQUE[lesion.plaque]} plaque"
+
+
+def _sentence(text: str) -> str:
+    return plain(text).rstrip(".") + "."
