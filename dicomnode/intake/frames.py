@@ -1,0 +1,141 @@
+"""One image plane, described in the same way for classic and Enhanced CT."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import UID
+
+from ai_core.errors import UnsuitableInput
+from ai_core.geometry.arrays import Array, Point
+from dicomnode.intake.instances import NOT_CT, Instance, invalid_attribute, is_ct, missing_attribute, text
+from dicomnode.intake.limits import DECODERS, MAX_FRAMES, MAX_MATRIX
+from dicomnode.intake.phases import vendor_phase_percent
+
+_PROJECTIONS = frozenset({"MIP", "MINIP", "MIN_IP", "MAX_IP", "MAXIMUM", "MINIMUM", "VRT", "CPR", "CURVED"})
+_HOUNSFIELD_TYPES = ("", "HU", "US")  # US is "unspecified", which scanners write on ordinary images too
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    instance: Instance
+    index: int  # within the instance, from 0
+    shape: tuple[int, int]  # rows, columns
+    position_mm: Point
+    steps_mm: Array  # (2, 3): from one row to the next, and from one column to the next
+    thickness_mm: float | None
+    slope: float
+    intercept: float
+    phase_percent: float | None
+    repeat_keys: tuple[Any, ...]  # what may tell frames at one position apart, most telling first
+
+
+def read_frames(instance: Instance) -> list[Frame]:
+    """The frames of a CT instance. Raises UnsuitableInput for anything that is not a plane of Hounsfield units."""
+    header = instance.header
+    _check_kind(header)
+    try:
+        shape = int(_number(header, "Rows")), int(_number(header, "Columns"))
+        count = int(header.get("NumberOfFrames") or 1)
+        if max(shape) > MAX_MATRIX or count > MAX_FRAMES:
+            limits = f"{MAX_MATRIX} x {MAX_MATRIX} pixels or {MAX_FRAMES} frames"
+            raise UnsuitableInput("too_large", f"An instance has more than {limits}.")
+        if min(shape) < 2:
+            raise invalid_attribute("Rows or Columns")
+        per_frame = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+        if len(per_frame) != count:
+            raise invalid_attribute("NumberOfFrames")
+        phase = vendor_phase_percent(header)
+        return [_frame(instance, index, groups, shape, phase) for index, groups in enumerate(per_frame)]
+    except UnsuitableInput:
+        raise
+    except Exception as error:  # pydicom parses lazily, and damaged bytes raise errors of many types
+        raise UnsuitableInput("not_dicom", "An image header is damaged.") from error
+
+
+def image_type(header: Dataset) -> list[str]:
+    return text(header, "ImageType").upper().split("\\")
+
+
+def _check_kind(header: Dataset) -> None:
+    if not is_ct(header):
+        raise UnsuitableInput("not_ct", NOT_CT)
+    kinds = image_type(header)
+    if "LOCALIZER" in kinds:
+        raise UnsuitableInput("localizer", "A scout image.")
+    if _PROJECTIONS.intersection(kinds) or not text(header, "PhotometricInterpretation").startswith("MONOCHROME"):
+        raise UnsuitableInput("rendering", "A projection or rendered picture, not slices.")
+    syntax = UID(text(header.file_meta, "TransferSyntaxUID"))
+    if syntax not in DECODERS:
+        name = syntax.keyword or "an unknown transfer syntax"
+        raise UnsuitableInput("unsupported_syntax", f"Pixels in {name} cannot be decoded.")
+
+
+def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, int], phase: float | None) -> Frame:
+    header = instance.header
+    shared = header.get("SharedFunctionalGroupsSequence") or [Dataset()]
+
+    def group(sequence: str) -> Dataset:
+        """Where the attributes of a functional group are: with the frame, shared, or at the top as in classic CT."""
+        items = groups.get(sequence) or shared[0].get(sequence)
+        return items[0] if items else header
+
+    measures, rescale = group("PixelMeasuresSequence"), group("PixelValueTransformationSequence")
+    cardiac, content = group("CardiacSynchronizationSequence"), group("FrameContentSequence")
+    if text(rescale, "RescaleType").upper() not in _HOUNSFIELD_TYPES:
+        raise UnsuitableInput("not_hounsfield", "RescaleType says that the pixels are not Hounsfield units.")
+    slope = _number(rescale, "RescaleSlope")
+    if slope == 0:
+        raise invalid_attribute("RescaleSlope")
+    if text(cardiac, "NominalPercentageOfCardiacPhase"):
+        phase = _number(cardiac, "NominalPercentageOfCardiacPhase")
+    position_mm = _numbers(group("PlanePositionSequence"), "ImagePositionPatient", 3)
+    if np.abs(position_mm).max() > 1e5:
+        raise invalid_attribute("ImagePositionPatient")
+    return Frame(
+        instance=instance,
+        index=index,
+        shape=shape,
+        position_mm=position_mm,
+        steps_mm=_steps_mm(group("PlaneOrientationSequence"), measures),
+        thickness_mm=_number(measures, "SliceThickness") if text(measures, "SliceThickness") else None,
+        slope=slope,
+        intercept=_number(rescale, "RescaleIntercept"),
+        phase_percent=phase,
+        repeat_keys=(
+            phase,
+            text(cardiac, "NominalCardiacTriggerDelayTime") or text(header, "TriggerTime"),
+            text(content, "TemporalPositionIndex") or text(header, "TemporalPositionIdentifier"),
+            text(content, "FrameAcquisitionNumber") or text(header, "AcquisitionNumber"),
+            text(content, "FrameAcquisitionDateTime") or text(header, "AcquisitionTime"),
+            text(content, "StackID"),
+        ),
+    )
+
+
+def _steps_mm(orientation: Dataset, measures: Dataset) -> Array:
+    directions = _numbers(orientation, "ImageOrientationPatient", 6).reshape(2, 3)[::-1]
+    if np.abs(directions @ directions.T - np.eye(2)).max() > 0.01:
+        raise invalid_attribute("ImageOrientationPatient")
+    spacing_mm = _numbers(measures, "PixelSpacing", 2)
+    if spacing_mm.min() < 0.01 or spacing_mm.max() > 10:
+        raise invalid_attribute("PixelSpacing")
+    return directions * spacing_mm[:, None]
+
+
+def _number(source: Dataset, keyword: str) -> float:
+    return float(_numbers(source, keyword, 1)[0])
+
+
+def _numbers(source: Dataset, keyword: str, count: int) -> Array:
+    written = text(source, keyword)
+    if not written:
+        raise missing_attribute(keyword)
+    try:
+        values = np.array(written.split("\\"), dtype=float)
+    except ValueError:
+        raise invalid_attribute(keyword) from None
+    if len(values) != count or not np.isfinite(values).all():
+        raise invalid_attribute(keyword)
+    return values

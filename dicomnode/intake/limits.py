@@ -1,0 +1,32 @@
+"""What the node takes in. Sizes are checked before memory is spent on pixels."""
+
+from pydicom import uid
+
+MAX_SLICE_MM = 1.5  # both thickness and spacing
+MIN_LENGTH_MM = 30.0
+MAX_FILE_BYTES = 2 * 2**30
+MAX_INFLATED_BYTES = 2**29
+MAX_MATRIX = 2048
+MAX_FRAMES = 20_000  # in one instance
+MAX_VOXELS = 2**30  # in one stack
+
+CT_CLASSES = frozenset({uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage})
+
+# Each accepted transfer syntax with its pydicom plugin, in order of preference: explicit VR keeps the types of
+# private phase tags, and the lossy ones come last so that no sender is asked to compress with loss.
+DECODERS = {
+    uid.ExplicitVRLittleEndian: "",
+    uid.JPEGLSLossless: "pyjpegls",
+    uid.JPEGLosslessSV1: "gdcm",
+    uid.JPEGLossless: "gdcm",
+    uid.JPEG2000Lossless: "pylibjpeg",
+    uid.HTJ2KLossless: "pylibjpeg",
+    uid.HTJ2KLosslessRPCL: "pylibjpeg",
+    uid.RLELossless: "pydicom",
+    uid.DeflatedExplicitVRLittleEndian: "",
+    uid.ImplicitVRLittleEndian: "",
+    uid.ExplicitVRBigEndian: "",
+    uid.JPEGLSNearLossless: "pyjpegls",
+    uid.JPEG2000: "pylibjpeg",
+    uid.HTJ2K: "pylibjpeg",
+}

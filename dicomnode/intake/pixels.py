@@ -1,0 +1,108 @@
+"""Decoding a stack into a Volume of Hounsfield units."""
+
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from pydicom import Dataset, dcmread
+from pydicom.pixels import iter_pixels
+from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGLSNearLossless
+
+from ai_core.errors import UnsuitableInput
+from ai_core.geometry.arrays import Array
+from ai_core.geometry.volume import AIR_HU, Volume
+from dicomnode.intake.frames import Frame
+from dicomnode.intake.instances import Instance, text
+from dicomnode.intake.limits import DECODERS
+from dicomnode.intake.stacks import Stack
+
+_MAX_THREADS = 8
+_EVEN_ENOUGH_SPACINGS = 0.2
+
+
+def load_volume(stack: Stack) -> Volume:
+    """The stack as int16 HU. It must have passed `check_geometry` and have no gap."""
+    if stack.has_gap:
+        raise ValueError("a volume cannot be loaded across a gap")
+    first, count = stack.frames[0], len(stack.frames)
+    values = np.empty((count, *first.shape), np.int16)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda batch: _decode(stack, batch, values), _batches(stack, threads)))
+    affine = np.eye(4)
+    affine[:3, 0] = (stack.positions_mm[-1] - first.position_mm) / (count - 1)
+    affine[:3, 1:3] = first.steps_mm.T
+    affine[:3, 3] = first.position_mm
+    return Volume(_evenly_spaced(values, stack.heights_mm), affine)
+
+
+def is_lossy(stack: Stack) -> bool:
+    return any(
+        text(header, "LossyImageCompression") == "01" or header.file_meta.TransferSyntaxUID == JPEGLSNearLossless
+        for header in stack.headers
+    )
+
+
+def _batches(stack: Stack, threads: int) -> list[list[int]]:
+    """Slice numbers to decode together: those of one file, with a multi-frame file shared out among the threads."""
+    slices = defaultdict(list)
+    for number, frame in enumerate(stack.frames):
+        slices[frame.instance].append(number)
+    batches = []
+    for instance, numbers in slices.items():
+        shares = 1 if _is_deflated(instance) else min(threads, len(numbers))
+        batches += [numbers[share::shares] for share in range(shares)]
+    return batches
+
+
+def _decode(stack: Stack, numbers: list[int], values: Array) -> None:
+    frames = [stack.frames[number] for number in numbers]
+    instance = frames[0].instance
+    try:
+        decoded = iter_pixels(
+            dcmread(instance.path) if _is_deflated(instance) else instance.path,
+            indices=[frame.index for frame in frames],
+            decoding_plugin=DECODERS[instance.header.file_meta.TransferSyntaxUID],
+        )
+        for number, frame, stored in zip(numbers, frames, decoded, strict=True):
+            values[number] = _hounsfield(stored, frame)
+    except Exception as error:  # each codec has error types of its own
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            raise
+        raise UnsuitableInput("unreadable_pixels", f"The pixels of slice {numbers[0] + 1} are damaged.") from error
+
+
+def _hounsfield(stored: Array, frame: Frame) -> Array:
+    hu = stored.astype(np.float32)
+    hu *= frame.slope
+    hu += frame.intercept
+    if padding := _padding_range(frame.instance.header, stored.dtype):
+        hu[(stored >= padding[0]) & (stored <= padding[1])] = AIR_HU
+    return np.rint(np.clip(hu, AIR_HU, np.iinfo(np.int16).max, out=hu), out=hu)
+
+
+def _padding_range(header: Dataset, dtype: np.dtype) -> tuple[int, int] | None:
+    """In stored values. The cast mends the common case of a signed value written as unsigned."""
+    value = header.get("PixelPaddingValue")
+    if not isinstance(value, int):
+        return None
+    limit = header.get("PixelPaddingRangeLimit")
+    ends = np.array([value, limit if isinstance(limit, int) else value]).astype(dtype)
+    return int(ends.min()), int(ends.max())
+
+
+def _evenly_spaced(values: Array, heights_mm: Array) -> Array:
+    """Interpolate where the spacing changes, as it does between the slabs of a step-and-shoot scan."""
+    even_mm = np.linspace(0, heights_mm[-1], len(heights_mm))
+    if np.abs(heights_mm - even_mm).max() <= _EVEN_ENOUGH_SPACINGS * even_mm[1]:
+        return values
+    even = np.empty_like(values)
+    for number, place in enumerate(np.interp(even_mm, heights_mm, np.arange(len(values)))):
+        below = min(int(place), len(values) - 2)
+        even[number] = np.rint(values[below] * (below + 1 - place) + values[below + 1] * (place - below))
+    return even
+
+
+def _is_deflated(instance: Instance) -> bool:
+    return instance.header.file_meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian

@@ -1,0 +1,1 @@
+"""Study in, result objects out: the same work for a folder and for the node."""

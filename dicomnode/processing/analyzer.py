@@ -1,0 +1,19 @@
+"""What the service needs from an analyzer."""
+
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from ai_core.findings.analysis import Analysis
+from ai_core.geometry.volume import Volume
+
+Progress = Callable[[str], None]
+
+
+class VolumeAnalyzer(Protocol):
+    def analyze(self, volume: Volume, progress: Progress | None = None) -> Analysis: ...
+
+
+def bundled_analyzer(device: Literal["auto", "cpu", "cuda"]) -> VolumeAnalyzer:
+    from ai_core.analyzer import Analyzer  # only the process that analyses pays for ONNX Runtime
+
+    return Analyzer(device=device)

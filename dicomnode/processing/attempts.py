@@ -1,0 +1,84 @@
+"""Analysing the candidate stacks in turn until one can be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+
+from ai_core.errors import UnsuitableInput
+from ai_core.findings.analysis import Analysis, Status
+from dicomnode.intake.hints import is_other_body_part
+from dicomnode.intake.pixels import is_lossy, load_volume
+from dicomnode.intake.selection import Rejection
+from dicomnode.intake.stacks import Stack
+from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
+
+MAX_ANALYSES = 3
+
+
+@dataclass(frozen=True)
+class Attempt:
+    stack: Stack
+    analysis: Analysis
+
+    @property
+    def conclusive(self) -> bool:
+        return self.analysis.cad_rads.category != "N"
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether it has an N that more slices could remove."""
+        has_n = not self.conclusive or "N" in self.analysis.cad_rads.modifiers
+        return has_n and (self.stack.has_gap or self.analysis.cut_short)
+
+    @property
+    def merit(self) -> tuple[bool, int]:
+        return self.conclusive, sum(finding.status is Status.GRADED for finding in self.analysis.segments)
+
+
+@dataclass
+class Attempts:
+    analysed: list[Attempt] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    decoding_s: float = 0.0
+
+    @property
+    def best(self) -> Attempt | None:
+        return max(self.analysed, key=lambda attempt: attempt.merit, default=None)
+
+
+def analyse_in_turn(candidates: Sequence[Stack], analyzer: VolumeAnalyzer, progress: Progress) -> Attempts:
+    """Stops at the first category other than N, so that a second look never lowers a stenosis of 50 % or more."""
+    attempts = Attempts()
+    for stack in candidates:
+        try:
+            progress("decoding the slices")
+            started = perf_counter()
+            volume = load_volume(stack.longest_part)
+            attempts.decoding_s += perf_counter() - started
+            analysis = analyzer.analyze(volume, progress)
+            del volume  # before the next one is loaded
+            if analysis.lumen_hu is None and is_other_body_part(stack.header, stack.gated):
+                raise UnsuitableInput("no_heart", "Another body part was scanned, and no aortic root was found.")
+        except UnsuitableInput as error:
+            bare = UnsuitableInput(error.code, error.message)  # the traceback would keep the volume alive
+            attempts.rejections.append(Rejection.of(stack, bare))
+            continue
+        attempts.analysed.append(Attempt(stack, _with_caveats(analysis, stack)))
+        if attempts.analysed[-1].conclusive or len(attempts.analysed) == MAX_ANALYSES:
+            break
+    return attempts
+
+
+def _with_caveats(analysis: Analysis, stack: Stack) -> Analysis:
+    """Add what only the files show. Nothing is known of what lies in a gap, so it always gives N."""
+    cad_rads, notes = analysis.cad_rads, analysis.notes
+    if stack.has_gap:
+        read = f"{stack.longest_part.length_mm:.0f} of its {stack.length_mm:.0f} mm"
+        notes = (f"N: slices are missing from the series, and only {read} were analysed.", *notes)
+        if cad_rads.category in ("0", "1", "2", "N"):
+            cad_rads = replace(cad_rads, category="N")
+        elif "N" not in cad_rads.modifiers:
+            cad_rads = replace(cad_rads, modifiers=("N", *cad_rads.modifiers))
+    if is_lossy(stack):
+        notes = (*notes, "The source images were compressed with loss.")
+    return replace(analysis, cad_rads=cad_rads, notes=notes)

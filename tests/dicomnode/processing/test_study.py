@@ -1,0 +1,144 @@
+import json
+from io import BytesIO
+
+import numpy as np
+import pytest
+from PIL import Image
+from pydicom import dcmread
+
+from ai_core.errors import ProductError
+from dicomnode.processing.folder import analyze_folder
+from dicomnode.processing.outcome import Ending
+from dicomnode.processing.study import explain_failure, process_study
+from reporting import RunInfo
+from tests.support.stand_in import Script
+from tests.support.studies import STUDY_UID, changed, enhanced, scout, series, write
+
+RUN = RunInfo("seed")
+HEAD = {"BodyPartExamined": "HEAD", "SeriesDescription": "CTA", "StudyDescription": "Stroke"}
+
+
+@pytest.fixture
+def process(tmp_path, analyzer):
+    return lambda images: process_study(write(images, tmp_path / "study"), analyzer, RUN)
+
+
+def verdicts(outcome):
+    return {verdict.number: verdict.code for verdict in outcome.series}
+
+
+def phase(percent, script):
+    return series(script, SeriesNumber=percent, SeriesDescription=f"CorCTA {percent}%")
+
+
+def test_a_folder_gives_findings_objects_and_pages(tmp_path, analyzer):
+    name = "Müller^Zoë"
+    write(changed([*series(Script.DISEASED), *scout()], PatientName=name, SpecificCharacterSet="ISO_IR 100"), tmp_path)
+    out = tmp_path / "out"
+    analyze_folder(tmp_path, out, analyzer)
+    findings = json.loads((out / "findings.json").read_text())
+    assert findings["cad_rads"]["category"] == "4A"
+    assert findings["timings_s"]["total"] > 0
+    assert findings["source"]["note"] == "Analysed series 1: 40 slices of 1 mm, phase 75 %."
+    assert [each["code"] for each in findings["series"]] == ["used", "localizer"]
+    objects = [dcmread(path) for path in sorted(out.glob("*.dcm"))]
+    assert {(each.StudyInstanceUID, str(each.PatientName)) for each in objects} == {(STUDY_UID, name)}
+    assert objects[0].Modality == "SR"
+    pictures = [each.pixel_array for each in objects if "PixelData" in each]
+    for page, pixels in zip(sorted(out.glob("*.png")), pictures, strict=True):
+        np.testing.assert_array_equal(Image.open(page), pixels)
+
+
+def test_a_refusal_leaves_no_earlier_result_in_the_folder(tmp_path, analyzer):
+    out = tmp_path / "out"
+    write(series(), tmp_path / "good")
+    write(series(Script.NO_CONTRAST), tmp_path / "bad")
+    analyze_folder(tmp_path / "good", out, analyzer)
+    (out / "notes.txt").touch()
+    assert analyze_folder(tmp_path / "bad", out, analyzer).error.code == "no_contrast"
+    assert [path.name for path in out.iterdir()] == ["notes.txt"]
+
+
+def test_pixels_overrule_the_headers(process):
+    outcome = process([*phase(75, Script.NO_CONTRAST), *series(SeriesNumber=2, SeriesDescription=None)])
+    assert verdicts(outcome) == {75: "no_contrast", 2: "used"}
+
+
+def test_another_phase_is_tried_only_after_n(process, analyzer):
+    outcome = process([*phase(75, Script.BLURRED), *phase(40, Script.DISEASED), *phase(10, Script.NORMAL)])
+    assert verdicts(outcome) == {75: "not_readable", 40: "used", 10: "not_chosen"}
+    assert "phase 40 %, the most readable of 2" in outcome.findings["source"]["note"]
+    assert len(analyzer.calls) == 2
+
+
+def test_the_most_readable_of_three_unreadable_phases_is_reported(process):
+    scripts = {75: Script.NOTHING_FOUND, 70: Script.BLURRED, 40: Script.NOTHING_FOUND, 10: Script.NORMAL}
+    outcome = process([image for percent, script in scripts.items() for image in phase(percent, script)])
+    assert verdicts(outcome) == {75: "not_readable", 70: "used", 40: "not_readable", 10: "not_chosen"}
+
+
+def test_the_report_points_into_the_phase_that_was_used(process):
+    systole = series(Script.NORMAL, NominalPercentageOfCardiacPhase=40)
+    outcome = process(enhanced([*systole, *series(Script.DISEASED, NominalPercentageOfCardiacPhase=75)]))
+    report = dcmread(BytesIO(outcome.objects[0].content))
+    frames = {element.value for element in report.iterall() if element.keyword == "ReferencedFrameNumber"}
+    assert min(frames) > len(systole)
+
+
+@pytest.mark.parametrize(("script", "text"), [(Script.NORMAL, "CAD-RADS N"), (Script.DISEASED, "CAD-RADS 4A/P2/N")])
+def test_a_gap_always_gives_n(process, script, text):
+    images = series(script, slices=50)
+    outcome = process(images[:10] + images[11:])
+    assert outcome.findings["cad_rads"]["text"] == text
+    assert outcome.findings["source"]["slices"] == 39
+    assert "slices are missing" in outcome.findings["notes"][0]
+    assert outcome.incomplete
+
+
+@pytest.mark.parametrize(
+    ("images", "ending", "code", "incomplete"),
+    [
+        (lambda: series(Script.NO_CONTRAST) + series(thickness_mm=3), Ending.REFUSED, "no_contrast", False),
+        (lambda: series(thickness_mm=3) + scout(), Ending.REFUSED, "too_thick", False),
+        (lambda: series(slices=10), Ending.REFUSED, "too_short", True),
+        (lambda: series() + series(PatientID="other"), Ending.REFUSED, "patient_conflict", False),
+        (lambda: series() + series(StudyInstanceUID="1.2.3"), Ending.REFUSED, "several_studies", False),
+        (lambda: series(Script.NO_CONTRAST, SeriesDescription="CaScore"), Ending.SKIPPED, "calcium_scan", False),
+        (lambda: series(Script.NOTHING_FOUND, **HEAD), Ending.SKIPPED, "no_heart", False),
+        (scout, Ending.SKIPPED, "localizer", False),
+        (list, Ending.SKIPPED, "no_images", False),
+    ],
+)
+def test_only_what_looks_like_a_ccta_gets_a_not_analysed_page(process, images, ending, code, incomplete):
+    outcome = process(images())
+    assert (outcome.ending, outcome.error.code, outcome.incomplete) == (ending, code, incomplete)
+    assert outcome.findings is None
+    assert len(outcome.objects) == (ending is Ending.REFUSED)
+
+
+def test_a_failure_is_explained_without_touching_pixels(tmp_path):
+    paths = write(series(PixelData=b"\0\0"), tmp_path)
+    outcome = explain_failure(paths, ProductError("analysis_crashed", "It crashed."), RUN)
+    assert (outcome.ending, outcome.error.code, len(outcome.objects)) == (Ending.FAILED, "analysis_crashed", 1)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_damaged_headers_give_a_refusal_or_reach_the_analyzer(tmp_path):
+    class Reached(Exception):
+        pass
+
+    class Probe:
+        def analyze(self, volume, progress):
+            raise Reached
+
+    (path,) = write(enhanced(series(slices=32)), tmp_path)
+    original, random, codes = path.read_bytes(), np.random.default_rng(0), set()
+    for _ in range(150):
+        content = np.frombuffer(original, np.uint8).copy()
+        content[random.integers(132, 1800, 2)] = random.integers(0, 256, 2)
+        path.write_bytes(content.tobytes())
+        try:
+            codes.add(process_study([path], Probe(), RUN).error.code)
+        except Reached:
+            codes.add("analysed")
+    assert {"analysed", "no_images", "missing_attribute"} <= codes
