@@ -1,0 +1,1 @@
+"""DICOM on the wire. It knows nothing of cases or of the database."""

@@ -1,0 +1,31 @@
+"""What the listening and the sending side share: statuses and the tuning of pynetdicom."""
+
+import socket
+from enum import IntEnum
+
+from pynetdicom import AE, evt
+
+_MAX_PDU_BYTES = 2**20
+
+
+class StoreStatus(IntEnum):
+    SUCCESS = 0x0000
+    OUT_OF_RESOURCES = 0xA700
+    DOES_NOT_MATCH_CLASS = 0xA900
+    CANNOT_UNDERSTAND = 0xC000
+
+
+def application_entity(ae_title: str, timeout_s: float) -> AE:
+    entity = AE(ae_title)
+    entity.maximum_pdu_size = _MAX_PDU_BYTES
+    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = timeout_s
+    return entity
+
+
+def _send_at_once(event: evt.Event) -> None:
+    """Otherwise each small message waits for the peer's delayed acknowledgement."""
+    assert event.assoc.dul.socket and event.assoc.dul.socket.socket
+    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+NO_DELAY = (evt.EVT_CONN_OPEN, _send_at_once)

@@ -1,0 +1,115 @@
+"""The storage SCP: C-ECHO and C-STORE."""
+
+import logging
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+from pydicom import Dataset
+from pydicom.uid import UID, AllTransferSyntaxes
+from pynetdicom import build_context, evt
+from pynetdicom.service_class import StorageServiceClass
+from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
+
+from ai_core.errors import PassingFault, ProductError, UnsuitableInput
+from dicomnode.intake.limits import CT_CLASSES, DECODERS
+from dicomnode.network.access import is_allowed
+from dicomnode.network.entity import NO_DELAY, StoreStatus, application_entity
+from dicomnode.settings import Listen, Source
+
+log = logging.getLogger(__name__)
+
+Store = Callable[[bytes, str], None]  # a DICOM file and who sent it; returns once the file is safe
+
+_ANY_SYNTAX = list(dict.fromkeys([*DECODERS, *AllTransferSyntaxes]))  # for objects that are never decoded
+_PERMANENT, _SERVICE_USER, _CALLING_TITLE_UNKNOWN, _CALLED_TITLE_UNKNOWN = 1, 1, 3, 7
+_MAX_COMMENT_LENGTH = 64
+
+
+class Listener:
+    """Listens from the moment it is made."""
+
+    def __init__(self, listen: Listen, sources: Sequence[Source], store: Store) -> None:
+        self._sources, self._store = sources, store
+        self._entity = application_entity(listen.ae_title, listen.idle_seconds)
+        self._entity.maximum_associations = listen.max_associations
+        self._entity.add_supported_context(Verification)
+        handlers: list[evt.EventHandlerType] = [
+            NO_DELAY,
+            (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_C_STORE, self._on_store),
+            (evt.EVT_CONN_CLOSE, _on_close),
+        ]
+        try:
+            server = self._entity.start_server((listen.host, listen.port), block=False, evt_handlers=handlers)
+        except OSError as error:
+            message = f"Cannot listen on {listen.host} port {listen.port}: {error.strerror}."
+            raise ProductError("cannot_listen", message) from error
+        assert server is not None
+        server.socket.listen(listen.max_associations)  # type: ignore[union-attr]
+        self._server = server
+        self.port: int = server.server_address[1]
+
+    def close(self, drain_s: float = 0) -> None:
+        """Accept no more associations, give the open ones `drain_s` to end, and abort the rest."""
+        self._server.shutdown()
+        deadline = monotonic() + drain_s
+        for association in self._entity.active_associations:
+            if association.is_established:
+                association.join(max(deadline - monotonic(), 0))
+        self._entity.shutdown()
+
+    def _on_request(self, event: evt.Event) -> None:
+        """Storage contexts are added only here, after the checks, so a fault in this handler admits no image."""
+        association, request = event.assoc, event.assoc.requestor.primitive
+        assert request is not None
+        address = association.requestor.address
+        if not is_allowed(self._sources, request.calling_ae_title, address):
+            problem, diagnostic = "it is not among the sources", _CALLING_TITLE_UNKNOWN
+        elif request.called_ae_title != self._entity.ae_title:
+            problem, diagnostic = f"it called {request.called_ae_title!r}", _CALLED_TITLE_UNKNOWN
+        else:
+            wanted = {context.abstract_syntax for context in request.presentation_context_definition_list}
+            association.acceptor.supported_contexts = [
+                *association.acceptor.supported_contexts,
+                *(build_context(each, _syntaxes(each)) for each in wanted if each and _is_storage(each)),
+            ]
+            return
+        log.warning("rejected %r at %s: %s", request.calling_ae_title, address, problem)
+        association.acse.send_reject(_PERMANENT, _SERVICE_USER, diagnostic)
+        association.kill()
+
+    def _on_store(self, event: evt.Event) -> Dataset:
+        sender = f"{event.assoc.requestor.ae_title}@{event.assoc.requestor.address}"
+        response = Dataset()
+        response.Status = StoreStatus.SUCCESS.value
+        try:
+            self._store(event.encoded_dataset(), sender)
+        except (UnsuitableInput, PassingFault) as error:
+            log.warning("did not store an object from %s: %s (%s)", sender, error.message, error.code)
+            response.Status, response.ErrorComment = _status(error).value, error.message[:_MAX_COMMENT_LENGTH]
+        except Exception:
+            log.exception("did not store an object from %s", sender)
+            raise
+        return response
+
+
+def _on_close(event: evt.Event) -> None:
+    """A connection that ends before any request, such as a port probe, would count as an association until timeout."""
+    if event.assoc.requestor.primitive is None:
+        event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]
+
+
+def _is_storage(sop_class: UID) -> bool:
+    return uid_to_service_class(sop_class) is StorageServiceClass
+
+
+def _syntaxes(sop_class: UID) -> list[str]:
+    return list(DECODERS if sop_class in CT_CLASSES else _ANY_SYNTAX)
+
+
+def _status(error: ProductError) -> StoreStatus:
+    if isinstance(error, PassingFault):
+        return StoreStatus.OUT_OF_RESOURCES
+    if error.code in ("missing_attribute", "invalid_attribute"):
+        return StoreStatus.DOES_NOT_MATCH_CLASS
+    return StoreStatus.CANNOT_UNDERSTAND

@@ -1,0 +1,145 @@
+"""A long-lived child process that keeps the models warm, and can be stopped when a study hangs or crashes it."""
+
+import logging
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+from ai_core.errors import PassingFault, ProductError
+from dicomnode.logs import configure_logging
+from dicomnode.processing.analyzer import VolumeAnalyzer
+from dicomnode.processing.outcome import History, Outcome
+from dicomnode.processing.study import explain_failure, process_study
+from reporting import RunInfo
+
+log = logging.getLogger(__name__)
+
+LoadAnalyzer = Callable[[], VolumeAnalyzer]  # must be picklable
+_LOAD_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Job:
+    paths: tuple[Path, ...]
+    run: RunInfo
+    history: History
+    failure: ProductError | None = None  # when set, only the page that explains it is wanted
+
+
+class Stopping(Exception):
+    """The node is shutting down. The work was not at fault."""
+
+
+class AnalysisProcess:
+    """Takes one job at a time, and starts a new child whenever the last one has gone."""
+
+    def __init__(self, load_analyzer: LoadAnalyzer, timeout_s: float) -> None:
+        self._load_analyzer, self._timeout_s = load_analyzer, timeout_s
+        self._child: BaseProcess | None = None
+        self._pipe: Connection
+        self._one_job, self._child_lock = Lock(), Lock()
+        self._stopped = False
+
+    def start(self) -> None:
+        """Returns once the models are loaded, or raises what kept them from loading."""
+        context = multiprocessing.get_context("spawn")  # neither threads nor CUDA survive a fork
+        with self._child_lock:
+            if self._stopped:
+                raise Stopping
+            self._pipe, far_end = context.Pipe()
+            child = context.Process(target=_serve, args=(far_end, self._load_analyzer), daemon=True)
+            child.start()
+            self._child = child
+            far_end.close()
+        try:
+            self._answer(_LOAD_SECONDS)
+        except ProductError as error:
+            self._kill()
+            raise PassingFault(error.code, error.message) from error
+
+    def run(self, job: Job) -> Outcome:
+        """Raises PassingFault when another try may succeed, and another ProductError when the study is to blame."""
+        with self._one_job:
+            if self._child is None or not self._child.is_alive():
+                self.start()
+            with suppress(OSError):  # a dead child shows in the answer
+                self._pipe.send(job)
+            outcome: Outcome = self._answer(self._timeout_s)
+            return outcome
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._kill()
+
+    def _answer(self, timeout_s: float) -> Any:
+        try:
+            if not self._pipe.poll(timeout_s):
+                self._kill()
+                raise ProductError("analysis_timeout", f"The analysis was stopped after {timeout_s:g} seconds.")
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self._kill()
+            if self._stopped:
+                raise Stopping from None
+            raise ProductError("analysis_crashed", "The analysis process ended unexpectedly.") from None
+        if isinstance(answer, ProductError):
+            raise answer
+        return answer
+
+    def _kill(self) -> None:
+        with self._child_lock:
+            if self._child is not None:
+                self._child.kill()
+                self._child.join()
+                self._child = None
+
+
+def _serve(pipe: Connection, load_analyzer: LoadAnalyzer) -> None:
+    for signal_number in (signal.SIGINT, signal.SIGTERM):  # they may reach the whole group; the node decides
+        signal.signal(signal_number, signal.SIG_IGN)
+    Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logging()
+    try:
+        analyzer = load_analyzer()
+    except Exception as error:
+        pipe.send(_as_product_error(error))
+        return
+    with suppress(EOFError, BrokenPipeError):
+        pipe.send(None)
+        while True:
+            pipe.send(_work(pipe.recv(), analyzer))
+
+
+def _work(job: Job, analyzer: VolumeAnalyzer) -> Outcome | ProductError:
+    try:
+        if job.failure:
+            return explain_failure(job.paths, job.failure, job.run)
+        return process_study(job.paths, analyzer, job.run, history=job.history)
+    except Exception as error:
+        return _as_product_error(error)
+
+
+def _as_product_error(error: Exception) -> ProductError:
+    if isinstance(error, ProductError):
+        return error
+    if isinstance(error, MemoryError):
+        return PassingFault("out_of_memory", "There was not enough memory for the analysis.")
+    if isinstance(error, OSError) and error.errno:
+        return PassingFault("storage_fault", f"A file could not be read (error number {error.errno}).")
+    log.error("internal error in the analysis", exc_info=error)
+    return ProductError("internal_error", f"The analysis met an internal error ({type(error).__name__}).")
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,78 @@
+"""Durable execution with DBOS, which no other module imports. It only executes: our tables say what is to be done."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
+
+from dicomnode.database.engine import sqlite_engine
+from dicomnode.service.work import Task, Work
+
+log = logging.getLogger(__name__)
+
+# The default is a hash of the code, which would strand unfinished workflows at every upgrade. Change this only when
+# the arguments or the steps of the workflow change.
+_APPLICATION_VERSION = "1"
+_MAX_RECOVERIES = 3
+_POLL_SECONDS = 0.1
+_UNFINISHED = ("ENQUEUED", "PENDING")
+
+
+class Workflows:
+    """Runs from the moment it is made, and first resumes what `worker` left unfinished. One per process."""
+
+    def __init__(self, data_dir: Path, worker: str, kinds: Mapping[str, Work]) -> None:
+        self._kinds = kinds
+        self._engine = sqlite_engine(data_dir / "workflows.sqlite")
+        DBOS(
+            config={
+                "name": "ccta-node",
+                "system_database_url": self._engine.url.render_as_string(),
+                "system_database_engine": self._engine,
+                "application_version": _APPLICATION_VERSION,
+                "executor_id": worker,
+                "serializer": DBOSPortableJSONSerializer(),
+                "log_level": "WARNING",
+                "notification_listener_polling_interval_sec": _POLL_SECONDS,
+            }
+        )
+
+        @DBOS.step(name="perform")
+        def perform(kind: str, row_id: int, attempt: int) -> None:
+            try:
+                kinds[kind].perform(row_id, attempt)
+            except Exception:  # DBOS would store the message, which may quote a header; the sweep counts the failure
+                log.exception("internal error in %s %d", kind, row_id)
+
+        @DBOS.workflow(name="task", max_recovery_attempts=_MAX_RECOVERIES)
+        def task(kind: str, row_id: int, attempt: int) -> None:
+            perform(kind, row_id, attempt)
+
+        self._workflow = task
+        DBOS.launch()
+        for kind in kinds:
+            DBOS.register_queue(kind, partition_worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+
+    def sweep(self) -> None:
+        """Give every due task its workflow, and notice those whose workflow has ended without finishing them."""
+        for kind, work in self._kinds.items():
+            tasks = {f"{kind}-{task.row_id}-{task.attempt}": task for task in work.due()}
+            if not tasks:
+                continue
+            known = DBOS.list_workflows(workflow_ids=list(tasks), load_input=False, load_output=False)
+            statuses = {workflow.workflow_id: workflow.status for workflow in known}
+            for workflow_id, task in tasks.items():
+                if workflow_id not in statuses:
+                    self._enqueue(kind, workflow_id, task)
+                elif statuses[workflow_id] not in _UNFINISHED:
+                    work.abandon(task.row_id, task.attempt)
+
+    def close(self, wait_s: int) -> None:
+        """Start nothing more, and wait up to `wait_s` for what is running."""
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=wait_s)
+        self._engine.dispose()
+
+    def _enqueue(self, kind: str, workflow_id: str, task: Task) -> None:
+        with SetWorkflowID(workflow_id), SetEnqueueOptions(queue_partition_key=task.lane):
+            DBOS.enqueue_workflow(kind, self._workflow, kind, task.row_id, task.attempt)
