@@ -1,0 +1,46 @@
+"""The `ccta-node` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from dicomnode.cli import audit, cases, node, studies
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (node.demo, node.serve, studies.analyze, studies.simulate, cases.reprocess, cases.resend):
+    app.command()(command)
+app.add_typer(cases.app, name="cases")
+app.add_typer(audit.app, name="audit")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"ccta-node {version('ccta-node')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Grade coronary CT angiography and report CAD-RADS over DICOM. For research use."""
+
+
+def main() -> None:
+    from ai_core.errors import ProductError, UnsuitableInput
+
+    try:
+        app(prog_name="ccta-node")
+    except ProductError as error:
+        _fail(f"Error ({error.code}): {error.message}", 3 if isinstance(error, UnsuitableInput) else 1)
+    except OSError as error:
+        _fail(f"Error (storage_fault): {error}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from dicomnode.cli.terminal import say
+
+    say(*message.split("\n"), error=True)
+    raise SystemExit(status)

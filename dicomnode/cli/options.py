@@ -1,0 +1,29 @@
+"""Options that several commands share, and the database that they lead to."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from dicomnode.database.engine import Database
+    from dicomnode.settings import Settings
+
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", envvar="CCTA_NODE_CONFIG", help="The node's TOML settings.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CaseName = Annotated[str, typer.Argument(metavar="CASE", help="A case id, accession number or Study Instance UID.")]
+Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N.")]
+
+
+@contextmanager
+def node_data(config: Path | None) -> Iterator[tuple["Settings", "Database"]]:
+    from dicomnode.database.engine import Database
+    from dicomnode.settings import load_settings
+
+    settings = load_settings(config)
+    with closing(Database(settings.data_dir)) as database:
+        yield settings, database

@@ -1,0 +1,59 @@
+"""Commands on folders of DICOM files: `analyze` and `simulate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where to write; made if missing.")]
+
+
+def analyze(
+    path: Annotated[Path, typer.Argument(exists=True, metavar="PATH", help="A folder of DICOM files, at any depth.")],
+    out: Out,
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], typer.Option(envvar="CCTA_NODE_DEVICE", help="Where the networks run.")
+    ] = "auto",
+) -> None:
+    """Analyse a study on disk, with no network and no database.
+
+    Writes findings.json, the result objects and their pages as PNG. Exits with 3 when no series is suitable.
+    """
+    from dicomnode.cli.findings import print_findings
+    from dicomnode.cli.terminal import print_table, progress, say
+
+    with progress() as show:
+        show("loading the models")
+        from dicomnode.logs import silence_dicom_libraries
+        from dicomnode.processing.analyzer import bundled_analyzer
+        from dicomnode.processing.folder import analyze_folder
+
+        silence_dicom_libraries()
+        outcome = analyze_folder(path, out, bundled_analyzer(device), show)
+    if len(outcome.series) > 1:
+        rows = ((each.number, each.description, each.code, each.reason) for each in outcome.series)
+        print_table(("Series", "Description", "Verdict", "Reason"), rows)
+        say("")
+    if outcome.error:
+        raise outcome.error
+    assert outcome.findings is not None
+    print_findings(outcome.findings)
+    say(f"Wrote findings.json, {len(outcome.objects)} DICOM objects and their pages to {out}")
+
+
+def simulate(
+    out: Out,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same study.")] = 0,
+    category: Annotated[
+        int | None, typer.Option(min=0, max=5, metavar="N", help="CAD-RADS category; drawn at random if left out.")
+    ] = None,
+) -> None:
+    """Write a simulated CCTA as DICOM, with its truth.json."""
+    from dicomnode.cli.terminal import progress, say
+
+    with progress() as show:
+        show("simulating a coronary CTA")
+        from dicomnode.synthetic.study import write_simulated_study
+
+        images = write_simulated_study(out, seed, category)
+    say(f"Wrote {len(images)} images and truth.json to {out}")

@@ -1,0 +1,64 @@
+"""Printing. Text from DICOM headers is never taken for markup or for a terminal's control sequence."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+_WIDTH_IN_A_PIPE = 1000  # so that a row stays one line for grep
+
+
+def say(*lines: str, error: bool = False) -> None:
+    for line in lines:
+        _console(error).print(_text(line), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*map(_text, row))
+    _console().print(table)
+
+
+def local_time(stamp: str | None) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Shows the present stage on standard error: with a spinner in a terminal, and as plain lines elsewhere."""
+    console = _console(error=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+        task = display.add_task("")
+
+        def show(stage: str) -> None:
+            if not console.is_terminal and stage != display.tasks[0].description:
+                say(f"{stage} ...", error=True)
+            display.update(task, description=stage)
+
+        yield show
+
+
+def _console(error: bool = False) -> Console:
+    stream = sys.stderr if error else sys.stdout
+    return Console(file=stream, width=None if stream.isatty() else _WIDTH_IN_A_PIPE)
+
+
+def _text(value: object) -> Text:
+    written = "" if value is None else str(value)
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in written)
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(shown.encode(encoding, "backslashreplace").decode(encoding))
