@@ -60,7 +60,7 @@ def notices(model: ModelInfo | None) -> list[str]:
     if model is None:
         return [RESEARCH_NOTICE, SCOPE_NOTICE, "No output of the trained weights is shown."]
     evaluation = ["The weights have not been evaluated on patients."] if is_research(model) else []
-    return [RESEARCH_NOTICE, SCOPE_NOTICE, _sentence(f"Training data: {model.trained_on}"), *evaluation]
+    return [RESEARCH_NOTICE, SCOPE_NOTICE, plain(f"Training: {model.trained_on.rstrip('.')}."), *evaluation]
 
 
 def run_notice(run: RunInfo) -> str:
@@ -104,6 +104,15 @@ def grade(finding: SegmentFinding) -> str:
     return STATUS[finding.status] if finding.stenosis_percent is None else f"{finding.stenosis_percent}%"
 
 
+def in_doubt(finding: SegmentFinding) -> bool:
+    return finding.status is Status.GRADED and bool(finding.reason)
+
+
+def caption(finding: SegmentFinding) -> str:
+    """Name and grade, for a picture that has no room for the reason."""
+    return f"{finding.segment.label} {grade(finding)}{' (?)' if in_doubt(finding) else ''}"
+
+
 def reason(finding: SegmentFinding) -> str:
     """Never empty for an ungraded segment."""
     return plain(finding.reason) or _USUAL_REASONS.get(finding.status, "")
@@ -117,7 +126,3 @@ def segment_result(finding: SegmentFinding) -> str:
 def lesion_result(lesion: Lesion) -> str:
     narrowing = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
     return f"{lesion.segment.label}: {narrowing}, {PLAQUE[lesion.plaque]} plaque"
-
-
-def _sentence(text: str) -> str:
-    return plain(text).rstrip(".") + "."

@@ -26,7 +26,7 @@ def _capture(page: Page, number: int, header: Header, series: Series) -> Dataset
         study_instance_uid=header.source.StudyInstanceUID,
         **header.arguments(series, number),
     )
-    capture.PatientOrientation = None
+    capture.PatientOrientation = []
     capture.ConversionType = "WSD"
     capture.BodyPartExamined = "HEART"  # unpaired, so no Laterality is due
     capture.BurnedInAnnotation = "NO"  # the pages name no patient

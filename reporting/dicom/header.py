@@ -8,8 +8,11 @@ from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
+from pydicom.charset import convert_encodings
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.sr.codedict import codes
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
+from pydicom.valuerep import PersonName
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import ModelInfo
@@ -92,17 +95,29 @@ class Header:
     def finish(self, result: hd.SOPClass) -> Dataset:
         """Put the source's patient and study into `result` unchanged, and take the wall clock out of it."""
         # highdicom picks the modules to copy by SOP class; a refused source may be of a class it does not know.
-        donor = Dataset(self.source)
+        donor = Dataset(dict(self.source.items()))
         donor.add_new("SOPClassUID", "UI", CTImageStorage)
         donor.add_new("SOPInstanceUID", "UI", result.SOPInstanceUID)
         result.copy_patient_and_study_information(donor)
         result.update({donor[keyword].tag: donor[keyword] for keyword in _CONTEXT if donor.get(keyword)})
         for element in result:
             if element is donor.get_item(element.tag):  # so that editing a result never edits the source
-                result.add(deepcopy(element))
+                result.add(self._copy(element))
         result.InstanceCreationDate, result.InstanceCreationTime = result.ContentDate, result.ContentTime
+        for equipment in result.ContributingEquipmentSequence:
+            if "ContributionDateTime" in equipment:
+                equipment.ContributionDateTime = f"{self.created:%Y%m%d%H%M%S}"
         result.DeviceUID = device_uid(self.model)
         return result
+
+    def _copy(self, element: DataElement) -> DataElement:
+        """A name keeps its very bytes, which pydicom would otherwise normalise; some archives compare them."""
+        as_read = self.source.get_item(element.tag)
+        if element.VR == "PN" and element.VM == 1 and isinstance(as_read, RawDataElement) and as_read.value:
+            encodings = convert_encodings(self.source.get("SpecificCharacterSet"))
+            name = PersonName(as_read.value.rstrip(b"\0 "), encodings).decode()
+            return DataElement(element.tag, "PN", name, already_converted=True)
+        return deepcopy(element)
 
     def _equipment(self) -> hd.ContributingEquipment:
         equipment = hd.ContributingEquipment(

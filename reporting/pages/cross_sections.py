@@ -20,7 +20,8 @@ def sections_height(stretch: Stretch) -> int:
 
 def draw_sections(canvas: Canvas, left: int, top: int, stretch: Stretch, window: Window) -> None:
     where = "at each lesion and its reference" if stretch.marks else "halfway along each segment"
-    canvas.text(left, top, f"Cross-sections {where}, {MPR_WIDTH * MPR_MM:.0f} mm wide", style.SMALL, style.MUTED)
+    heading = f"Cross-sections {where}, {MPR_WIDTH * MPR_MM:.0f} mm wide. A grade does not rest on diameters alone."
+    canvas.text(left, top, heading, style.SMALL, style.MUTED)
     top += _LINE + 4
     for i, mark in enumerate(sorted(stretch.marks, key=lambda mark: mark.point)):
         row, column = divmod(i, _PAIRS_PER_ROW)
@@ -37,7 +38,7 @@ def draw_sections(canvas: Canvas, left: int, top: int, stretch: Stretch, window:
 def _draw_pair(canvas: Canvas, left: int, top: int, mark: Mark, stretch: Stretch, window: Window) -> None:
     lesion = mark.lesion
     title = f"#{mark.number} {lesion.segment.label} {lesion.stenosis_percent}%, {wording.PLAQUE[lesion.plaque]}"
-    canvas.text(left, top, title, style.SMALL, style.stenosis_colour(lesion.stenosis_percent))
+    canvas.text(left, top, title, style.SMALL)
     _draw_section(canvas, left, top + _LINE, mark.point, stretch, window, "lesion at")
     beside = left + _SIDE + 4
     if (reference := stretch.reference_point(mark)) is not None:

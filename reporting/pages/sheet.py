@@ -15,7 +15,7 @@ from reporting.run import RunInfo
 WIDTH = 1280
 MARGIN = 24
 INNER_WIDTH = WIDTH - 2 * MARGIN
-BODY_HEIGHT = 980
+BODY_HEIGHT = 1064
 
 _BANNER_HEIGHT = 34
 _BODY_TOP = 96
@@ -41,7 +41,7 @@ class Sheet(Canvas):
             for paragraph, colour in (
                 (wording.run_notice(run), style.CAUTION),
                 (" ".join(notices), style.INK),
-                (f"{run.source_note} {made_by}", style.MUTED),
+                (f"{run.source_note} Made by {made_by}", style.MUTED),
             )
         ]
         self.title = title

@@ -10,7 +10,7 @@ from ai_core.geometry.mpr import MPR_MM
 
 LEAD_IN_MM = 4.0  # of the parent, so that a lesion at a branch's origin is seen in its setting
 
-_CLEAR_OF_LESION_MM = 4.0
+_CLEAR_OF_LESION_MM = 5.0
 _HEALTHY_RATIO = 0.95
 
 

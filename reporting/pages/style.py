@@ -22,9 +22,12 @@ STENOSIS_BANDS = (
     (1, "1-24%", (160, 220, 250)),
     (25, "25-49%", (245, 235, 90)),
     (50, "50-69%", (245, 160, 20)),
-    (70, "70-100%", (250, 70, 50)),
+    (70, "70-100%", (255, 84, 62)),
 )
 OBSTRUCTIVE_PERCENT = 50
+CATEGORY_COLOURS = {
+    category: STENOSIS_BANDS[min(int(category[0]), 4)][2] for category in ("0", "1", "2", "3", "4A", "4B", "5")
+}
 
 
 def stenosis_colour(percent: int) -> Colour:

@@ -12,7 +12,7 @@ _TREE_WIDTH = 580
 _TABLE_LEFT = MARGIN + _TREE_WIDTH + 20
 _TABLE_WIDTH = MARGIN + INNER_WIDTH - _TABLE_LEFT
 _NAME_X, _SWATCH_X, _GRADE_X, _REMARK_X = 38, 114, 150, 306  # from the table's left edge
-_ROW_HEIGHT = 34
+_ROW_HEIGHT = 36
 _LEGEND_HEIGHT = 40
 _INDENT = 26
 
@@ -37,21 +37,21 @@ def summary_page(analysis: Analysis, run: RunInfo) -> Page:
     for lines, size, colour in paragraphs:
         top = sheet.lines(MARGIN + _INDENT, top, lines, size, colour) + 6
     top += 20
-    draw_tree(sheet, Box(MARGIN, top, _TREE_WIDTH, table_height), analysis)
+    bottom = sheet.body.bottom - _LEGEND_HEIGHT
+    draw_tree(sheet, Box(MARGIN, top, _TREE_WIDTH, bottom - top), analysis)
     _draw_table(sheet, top, analysis, remarks)
-    _draw_legend(sheet, top + table_height + 14)
+    _draw_legend(sheet, bottom + 14)
     return sheet.page(1, "summary")
 
 
 def _draw_category_bar(canvas: Canvas, box: Box, analysis: Analysis) -> None:
-    readable = analysis.cad_rads.category != "N"
-    worst = max((finding.stenosis_percent or 0 for finding in analysis.segments), default=0)
-    canvas.swatch(box, style.stenosis_colour(worst) if readable else style.INK, readable)
+    colour = style.CATEGORY_COLOURS.get(analysis.cad_rads.category)
+    canvas.swatch(box, colour or style.INK, graded=colour is not None)
 
 
 def _remark(finding: SegmentFinding, analysis: Analysis) -> str:
     plaques = dict.fromkeys(wording.PLAQUE[x.plaque] for x in analysis.lesions if x.segment is finding.segment)
-    return "; ".join(filter(None, [f"{', '.join(plaques)} plaque" if plaques else "", wording.reason(finding)]))
+    return "; ".join(filter(None, [f"{' and '.join(plaques)} plaque" if plaques else "", wording.reason(finding)]))
 
 
 def _row_height(remark: list[str]) -> int:
@@ -73,8 +73,9 @@ def _draw_table(canvas: Canvas, top: int, analysis: Analysis, remarks: list[list
         if finding.status is not Status.ABSENT:
             canvas.swatch(Box(left + _SWATCH_X, top + 8, 26, 19), colour, graded)
         canvas.text(left + _GRADE_X, top + 4, wording.grade(finding), colour=ink)
-        in_doubt = graded and finding.reason
-        canvas.lines(left + _REMARK_X, top + 7, remark, style.SMALL, style.CAUTION if in_doubt else ink)
+        canvas.lines(
+            left + _REMARK_X, top + 7, remark, style.SMALL, style.CAUTION if wording.in_doubt(finding) else ink
+        )
         top += _row_height(remark)
 
 

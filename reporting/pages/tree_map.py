@@ -4,16 +4,16 @@ from itertools import product
 
 import numpy as np
 
-from ai_core.findings.analysis import Analysis, SegmentFinding
+from ai_core.findings.analysis import Analysis, SegmentFinding, Status
 from ai_core.geometry.arrays import Array, Points
 from reporting import wording
 from reporting.pages import style
-from reporting.pages.canvas import Box, Canvas, line_height, text_width
+from reporting.pages.canvas import Box, Canvas, line_height, text_width, wrapped
 
 _VIEWS_DEG = tuple(product((30, 15, 45, 0), (30, 45, 15)))  # (LAO, cranial); the first wins a tie
 _OVERLAP_MM = 6.0
 _MAX_PX_PER_MM = 7.0
-_PADDING = 62
+_PADDING = 70
 _CAPTION_HEIGHT = 30
 
 
@@ -26,7 +26,10 @@ def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
         return
     points = np.concatenate([finding.centerline_mm for finding in traced])
     view = max(_VIEWS_DEG, key=lambda angles: _area_covered(points, angles))
-    area = box._replace(height=box.height - _CAPTION_HEIGHT)
+    lost = ", ".join(x.segment.label for x in analysis.segments if x.status is Status.NOT_FOUND)
+    warning = wrapped(f"Not found: {lost}" if lost else "", style.BODY, box.width - 24)
+    top = canvas.lines(box.left + 12, box.top + 8, warning, colour=style.CAUTION)
+    area = box._replace(top=top, height=box.bottom - top - _CAPTION_HEIGHT)
     matrix, offset = _fit(points, _screen_axes(*view), area)
     courses = {finding: finding.centerline_mm @ matrix + offset for finding in traced}
     ostia = [
@@ -52,7 +55,8 @@ def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
         for lesion in reversed(analysis.lesions):
             pen.disc(lesion.position_mm @ matrix + offset, 8, style.stenosis_colour(lesion.stenosis_percent), style.INK)
     for finding, (_, label) in labels.items():
-        canvas.text(label.left + 3, label.top, _label(finding), style.SMALL)
+        canvas.fill(label, style.PANEL)
+        canvas.text(label.left + 3, label.top, wording.caption(finding), style.SMALL)
     caption = f"LAO {view[0]}\u00b0, cranial {view[1]}\u00b0. Rings: ostia. Dots: lesions."
     canvas.text(box.left + 12, area.bottom, caption, style.SMALL, style.MUTED)
 
@@ -80,10 +84,6 @@ def _fit(points: Points, axes: Array, box: Box) -> tuple[Array, Array]:
     return axes * scale, np.array([box.left, box.top]) + size / 2 - (low + high) / 2 * scale
 
 
-def _label(finding: SegmentFinding) -> str:
-    return f"{finding.segment.label} {wording.grade(finding)}"
-
-
 def _place_labels(courses: dict[SegmentFinding, Array], box: Box) -> dict[SegmentFinding, tuple[Array, Box]]:
     """For each segment, a point on it and the nearest box that covers no vessel and no other label."""
     vessels = np.concatenate([course[::3] for course in courses.values()])
@@ -93,7 +93,7 @@ def _place_labels(courses: dict[SegmentFinding, Array], box: Box) -> dict[Segmen
     fraction, reach, direction = (x.ravel() for x in np.meshgrid(fractions, reaches, np.arange(len(around))))
     placed: dict[SegmentFinding, tuple[Array, Box]] = {}
     for finding, course in sorted(courses.items(), key=lambda item: len(item[1])):  # short ones have least choice
-        size = np.array([text_width(_label(finding), style.SMALL) + 6, line_height(style.SMALL)])
+        size = np.array([text_width(wording.caption(finding), style.SMALL) + 6, line_height(style.SMALL)])
         anchors = course[(fraction * len(course)).astype(int)]
         outward = around[direction] / np.abs(around[direction]).max(axis=1, keepdims=True)
         centres = anchors + around[direction] * reach[:, None] + outward * size / 2

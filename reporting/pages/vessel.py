@@ -21,7 +21,7 @@ _LEFT = MARGIN + 100  # the views' names stand to the left of this
 _RIGHT = MARGIN + INNER_WIDTH
 _MAX_PX_PER_MM = 9.0
 _LINE = line_height(style.SMALL)
-_HEADINGS_HEIGHT = 70
+_HEADINGS_HEIGHT = 82
 _GAP = 14  # above each view, for the marks that must not cover anatomy
 _PROFILE_HEIGHT = 140
 _UNDER_PROFILE = 2 * _LINE + 34
@@ -89,7 +89,7 @@ def _draw_headings(canvas: Canvas, top: int, axis: _Axis) -> None:
     """Each segment's name and grade over a bar of its extent, and under that each lesion's number and grade."""
     stretch = axis.stretch
     bars = [axis.box(span.start, span.stop, top + 30, 12) for span, _ in stretch.parts]
-    names = [f"{finding.segment.label} {wording.grade(finding)}" for _, finding in stretch.parts]
+    names = [wording.caption(finding) for _, finding in stretch.parts]
     widths = [text_width(name, style.BODY) + 20 for name in names]
     lefts = spread([bar.left + bar.width / 2 for bar in bars], widths, MARGIN, _RIGHT)
     for (_, finding), bar, name, left in zip(stretch.parts, bars, names, lefts, strict=True):
@@ -104,8 +104,10 @@ def _draw_headings(canvas: Canvas, top: int, axis: _Axis) -> None:
     labels = [f"#{mark.number} {mark.lesion.stenosis_percent}%" for mark in marks]
     widths = [text_width(label, style.SMALL) + 12 for label in labels]
     lefts = spread([axis.edge(mark.point + 0.5) for mark in marks], widths, MARGIN, _RIGHT)
-    for mark, label, left in zip(marks, labels, lefts, strict=True):
-        canvas.text(left + 6, top + 47, label, style.SMALL, style.stenosis_colour(mark.lesion.stenosis_percent))
+    for mark, label, left, width in zip(marks, labels, lefts, widths, strict=True):
+        canvas.text(left + 6, top + 47, label, style.SMALL)
+        leader = [(left + width / 2, top + 47 + _LINE), (axis.edge(mark.point + 0.5), top + _HEADINGS_HEIGHT + 1)]
+        canvas.draw.line(leader, style.MUTED)
 
 
 def _draw_views(canvas: Canvas, top: int, axis: _Axis, window: Window) -> int:

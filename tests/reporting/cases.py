@@ -1,0 +1,84 @@
+"""Analyses and their results, built once for all the tests."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ai_core.findings.analysis import CadRads, Lesion, Plaque, SegmentFinding, Status
+from ai_core.findings.segments import Segment as S
+from ai_core.findings.tree import Span, Vessel
+from ai_core.geometry.mpr import MPR_MM
+from ai_core.geometry.volume import Grid
+from reporting import build_results
+from tests.reporting import sources
+from tests.support import analyses
+
+# Few and thick slices, for tests that need many sets of headers.
+COARSE = Grid.axial(*analyses.GRID.bounds_mm, (30, 2, 2))
+
+
+@cache
+def analysis(name):
+    return crowded() if name == "crowded" else analyses.BUILDERS[name]()
+
+
+def headers(kind="classic"):
+    return _headers(kind)
+
+
+def results(name, kind="classic"):
+    return _results(name, kind)
+
+
+@cache
+def _headers(kind):
+    return getattr(sources, kind)()
+
+
+@cache
+def _results(name, kind):
+    return build_results(analysis(name), headers(kind), sources.RUN)
+
+
+def crowded():
+    """The most a report must hold: 12 vessels of 5 to 220 mm, many lesions, and long notes and reasons."""
+    turn = np.arange(round(220 / MPR_MM)) * MPR_MM / 36
+    trunk = np.column_stack([15 + 35 * np.cos(turn), -20 + 35 * np.sin(turn), -85 - 8.4 * turn])
+    vessels = [
+        Vessel("LAD", trunk, tuple(map(Span, (S.LM, S.P_LAD, S.M_LAD, S.D_LAD), (0, 9, 60, 300), (9, 60, 300, 629))))
+    ]
+    branches = [(S.P_LCX, S.D_LCX), (S.P_RCA, S.M_RCA, S.D_RCA)]
+    branches += [(x,) for x in (S.R_PDA, S.D1, S.D2, S.OM1, S.OM2, S.L_PDA, S.R_PLB, S.RAMUS, S.L_PLB)]
+    for i, segments in enumerate(branches):
+        fork, count = 30 + 50 * i, 15 if segments == (S.L_PLB,) else 60
+        outward = np.array([np.cos(turn[fork]), np.sin(turn[fork]), 0]) * (-1) ** i
+        centerline = np.vstack([trunk[:fork], trunk[fork] + np.arange(count)[:, None] * MPR_MM * outward])
+        bounds = np.linspace(fork, fork + count, len(segments) + 1).astype(int).tolist()
+        name = segments[0].territory if len(segments) > 1 else segments[0].label
+        vessels.append(Vessel(name, centerline, tuple(map(Span, segments, bounds, bounds[1:]))))
+
+    places = [(S.P_LAD, 20), (S.LM, 4), (S.P_LAD, 35), (S.P_LAD, 50), (S.M_LAD, 100), (S.M_LAD, 200)]
+    lesions = [Lesion(s, trunk[at], 90 - 12 * i, list(Plaque)[i % 3]) for i, (s, at) in enumerate(places)]
+    lesions.append(Lesion(S.L_PLB, vessels[-1].centerline_mm[-8], 0, Plaque.CALCIFIED))
+    blurred = "blurred by motion over most of its length, and a narrowing of 50% or more is not excluded"
+    segments = {}
+    for vessel in vessels:
+        for span in vessel.spans:
+            worst = max((x.stenosis_percent for x in lesions if x.segment is span.segment), default=0)
+            doubt = "the graders disagree across 50%" if span.segment is S.M_LAD else ""
+            unread = span.segment in (S.D_LAD, S.P_RCA, S.M_RCA, S.D_RCA, S.D2)
+            verdict = (None, blurred) if unread else (worst, doubt)
+            status = Status.NON_DIAGNOSTIC if unread else Status.GRADED
+            segments[span.segment] = SegmentFinding(span.segment, status, vessel.centerline_mm[span.points], *verdict)
+    base = analysis("normal")
+    return replace(
+        base,
+        cad_rads=CadRads("4B", 4, ("N", "HRP", "S", "G")),
+        segments=tuple(segments[segment] for segment in S),
+        lesions=tuple(lesions),
+        tree=replace(base.tree, vessels=tuple(vessels), left_ostium_mm=trunk[0], right_ostium_mm=None),
+        readings=analyses.read_vessels(vessels, lesions),
+        notes=tuple(f"N: the {x.label} is {blurred}, so the category may be too low." for x in list(S)[:5]),
+        cut_short=True,
+    )
