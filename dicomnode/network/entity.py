@@ -22,10 +22,11 @@ def application_entity(ae_title: str, timeout_s: float) -> AE:
     return entity
 
 
-def _send_at_once(event: evt.Event) -> None:
-    """Otherwise each small message waits for the peer's delayed acknowledgement."""
+def _tune_socket(event: evt.Event) -> None:
     assert event.assoc.dul.socket and event.assoc.dul.socket.socket
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection = event.assoc.dul.socket.socket
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small messages wait for a delayed ACK
+    connection.settimeout(event.assoc.network_timeout)  # pynetdicom's own timers do not end a stall within a PDU
 
 
-NO_DELAY = (evt.EVT_CONN_OPEN, _send_at_once)
+TUNE_SOCKET = (evt.EVT_CONN_OPEN, _tune_socket)

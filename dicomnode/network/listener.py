@@ -13,7 +13,7 @@ from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ign
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
 from dicomnode.intake.limits import CT_CLASSES, DECODERS
 from dicomnode.network.access import is_allowed
-from dicomnode.network.entity import NO_DELAY, StoreStatus, application_entity
+from dicomnode.network.entity import TUNE_SOCKET, StoreStatus, application_entity
 from dicomnode.settings import Listen, Source
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Listener:
         self._entity.maximum_associations = listen.max_associations
         self._entity.add_supported_context(Verification)
         handlers: list[evt.EventHandlerType] = [
-            NO_DELAY,
+            TUNE_SOCKET,
             (evt.EVT_REQUESTED, self._on_request),
             (evt.EVT_C_STORE, self._on_store),
             (evt.EVT_CONN_CLOSE, _on_close),

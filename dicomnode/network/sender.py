@@ -10,7 +10,7 @@ from pynetdicom import Association, evt
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from ai_core.errors import PassingFault, UnsuitableInput
-from dicomnode.network.entity import NO_DELAY, StoreStatus, application_entity
+from dicomnode.network.entity import TUNE_SOCKET, StoreStatus, application_entity
 from dicomnode.settings import Destination
 
 
@@ -57,7 +57,7 @@ class Sender:
         for sop_class in sorted(sop_classes):
             entity.add_requested_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
         handlers: list[evt.EventHandlerType] = [
-            NO_DELAY,
+            TUNE_SOCKET,
             (evt.EVT_CONN_OPEN, lambda event: self._associations.add(event.assoc)),
         ]
         peer = f"{destination.name} ({destination.ae_title} at {destination.host} port {destination.port})"
