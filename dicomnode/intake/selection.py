@@ -16,7 +16,8 @@ from dicomnode.intake.phases import phase_rank
 from dicomnode.intake.stacks import Stack, check_geometry, split_into_stacks
 
 _NOT_SLICES = frozenset({"not_ct", "localizer", "rendering", "not_hounsfield", "bolus_tracking", "single_image"})
-_MORE_IMAGES_MAY_HELP = frozenset({"too_short", "too_sparse"})
+_MORE_IMAGES_MAY_HELP = frozenset({"too_short", "too_sparse", "gap"})
+_HEART_LENGTH_MM = 90  # a shorter stack may show no contrast only because its aorta has not arrived
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,27 @@ class Rejection:
     error: UnsuitableInput
     looks_like_ccta: bool
     key: str  # the stack's, or the series' when the images form no stack
+    incomplete: bool = False  # more slices could make the stack suitable
 
     @classmethod
     def of(cls, stack: Stack, error: UnsuitableInput) -> "Rejection":
         if hints.is_calcium_scan(stack.header) and error.code in ("too_thick", "no_contrast"):
             error = UnsuitableInput("calcium_scan", f"A calcium scan. {error.message}")
+        elif error.code == "no_contrast" and stack.has_gap:
+            error = UnsuitableInput("gap", "Slices are missing, and the longest unbroken part shows no enhanced aorta.")
         plausible = error.code not in _NOT_SLICES and hints.looks_like_ccta(
             stack.header, stack.gated, stack.thickness_mm
         )
-        return cls(stack.header, len(stack.frames), error, plausible, stack.key)
+        partial = error.code in _MORE_IMAGES_MAY_HELP or (
+            error.code == "no_contrast" and stack.length_mm < _HEART_LENGTH_MM
+        )
+        return cls(stack.header, len(stack.frames), error, plausible, stack.key, plausible and partial)
 
     @property
     def weight(self) -> tuple[bool, bool, bool, int]:
         """Highest for the rejection that best explains why a whole study has no result."""
         code = self.error.code
         return self.looks_like_ccta, code not in _NOT_SLICES, code != "too_thick", self.images
-
-    @property
-    def incomplete(self) -> bool:
-        return self.looks_like_ccta and self.error.code in _MORE_IMAGES_MAY_HELP
 
 
 @dataclass(frozen=True)

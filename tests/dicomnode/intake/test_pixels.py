@@ -1,9 +1,9 @@
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from pydicom import dcmread, uid
+from pydicom.encaps import encapsulate
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.volume import Volume
@@ -11,8 +11,15 @@ from dicomnode.intake.instances import read_study
 from dicomnode.intake.pixels import is_lossy, load_volume
 from dicomnode.intake.selection import select
 from tests.support.studies import axial, changed, enhanced, noise, series_of, write
+from tests.support.tools import require
 
 VOLUME = axial(noise())
+# 4 x 4 values rising in steps of 250, encoded by OpenJPH: pydicom has no encoder for this syntax.
+HTJ2K_RAMP = bytes.fromhex(
+    "ff4fff5100294000000000040000000400000000000000000000000400000004000000000000000000010f0101ff50000800020000"
+    "0009ff52000c00020001000104044001ff5c00072088888888ff64001700014f70656e4a50482056657220302e32362e332eff9000"
+    "0a0000000000310001ff93c0002b00ff7f6bee99fb05ea0281b400c0002680004ef2f201827400ce77fe00a35400ffd9"
+)
 
 
 def only_stack(paths):
@@ -100,7 +107,6 @@ def test_transfer_syntaxes_give_the_same_values(tmp_path, form, syntax):
     assert not is_lossy(stack)
 
 
-@pytest.mark.skipif(not shutil.which("dcmcjpeg"), reason="DCMTK is not installed")
 @pytest.mark.parametrize(
     ("command", "syntax"),
     [
@@ -110,10 +116,19 @@ def test_transfer_syntaxes_give_the_same_values(tmp_path, form, syntax):
     ],
 )
 def test_syntaxes_written_by_dcmtk_give_the_same_values(tmp_path, command, syntax):
+    require(command.split()[0])
     (plain,) = write(enhanced(series_of(VOLUME)), tmp_path)
     subprocess.run([*command.split(), plain, tmp_path / "converted"], check=True)
     assert dcmread(tmp_path / "converted").file_meta.TransferSyntaxUID == syntax
     assert_same_in_the_patient(load_volume(only_stack([tmp_path / "converted"])))
+
+
+@pytest.mark.parametrize("syntax", [uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K])
+def test_high_throughput_jpeg_2000_is_decoded(tmp_path, syntax):
+    images = series_of(axial(np.zeros((36, 4, 4))), PixelData=encapsulate([HTJ2K_RAMP]))
+    for image in images:
+        image.file_meta.TransferSyntaxUID = syntax
+    np.testing.assert_array_equal(load(images, tmp_path).values[9].ravel(), np.arange(16) * 250 - 1024)
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,9 @@ def test_a_gap_always_gives_n(process, script, text):
 @pytest.mark.parametrize(
     ("images", "ending", "code", "incomplete"),
     [
-        (lambda: series(Script.NO_CONTRAST) + series(thickness_mm=3), Ending.REFUSED, "no_contrast", False),
+        (lambda: series(Script.NO_CONTRAST, 100) + series(thickness_mm=3), Ending.REFUSED, "no_contrast", False),
+        (lambda: series(Script.NO_CONTRAST, 40), Ending.REFUSED, "no_contrast", True),
+        (lambda: [i for i in series(Script.NO_CONTRAST, 100) if i.InstanceNumber != 50], Ending.REFUSED, "gap", True),
         (lambda: series(thickness_mm=3) + scout(), Ending.REFUSED, "too_thick", False),
         (lambda: series(slices=10), Ending.REFUSED, "too_short", True),
         (lambda: series() + series(PatientID="other"), Ending.REFUSED, "patient_conflict", False),
