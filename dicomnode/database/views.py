@@ -39,7 +39,7 @@ def list_cases(session: Session, state: State | None = None, limit: int | None =
 
 def describe_case(session: Session, case: Case) -> Row:
     counts = select(Instance.series_id, func.count()).where(Instance.case_id == case.id).group_by(Instance.series_id)
-    instances = dict(session.execute(counts).tuples().all())
+    instances = dict(session.execute(counts).all())
     run = case.last_run
     return _plain(session.execute(_summaries().where(Case.id == case.id)).mappings().one()) | {
         "series": [

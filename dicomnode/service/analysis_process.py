@@ -115,10 +115,10 @@ def _serve(pipe: Connection, load_analyzer: LoadAnalyzer) -> None:
     with suppress(EOFError, BrokenPipeError):
         pipe.send(None)
         while True:
-            pipe.send(_work(pipe.recv(), analyzer))
+            pipe.send(carry_out(pipe.recv(), analyzer))
 
 
-def _work(job: Job, analyzer: VolumeAnalyzer) -> Outcome | ProductError:
+def carry_out(job: Job, analyzer: VolumeAnalyzer) -> Outcome | ProductError:
     try:
         if job.failure:
             return explain_failure(job.paths, job.failure, job.run)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ai_core.errors import PassingFault, UnsuitableInput
+from ai_core.errors import PassingFault, ProductError, UnsuitableInput
 from tests.support import analyses
 from tests.support.waiting import wait_for
 
@@ -25,6 +25,7 @@ class Script(IntEnum):
     PASSING_FAULT = 408
 
 
+_SECRET = "Testperson^Anna"  # an exception may quote a header, as here the patient of tests.support.studies
 _BUILDERS = {
     Script.DISEASED: analyses.diseased,
     Script.BLURRED: analyses.partial_tree,
@@ -70,4 +71,5 @@ class StandIn:
         return _BUILDERS.get(script, analyses.normal)(volume.grid)
 
 
-_SECRET = "Testperson^Anna"  # an exception may quote a header, as here the patient of tests.support.studies
+def fail_to_load(message):
+    raise ProductError("no_device", message)
