@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ai_core.errors import ProductError
 from dicomnode.cli import audit, cases, node, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -29,18 +30,16 @@ def _options(
 
 
 def main() -> None:
-    from ai_core.errors import ProductError, UnsuitableInput
-
     try:
         app(prog_name="ccta-node")
     except ProductError as error:
-        _fail(f"Error ({error.code}): {error.message}", 3 if isinstance(error, UnsuitableInput) else 1)
+        _fail(error)
     except OSError as error:
-        _fail(f"Error (storage_fault): {error}", 1)
+        _fail(ProductError("storage_fault", str(error)))
 
 
-def _fail(message: str, status: int) -> None:
-    from dicomnode.cli.terminal import say
+def _fail(error: ProductError) -> None:
+    from dicomnode.cli.terminal import print_error
 
-    say(*message.split("\n"), error=True)
-    raise SystemExit(status)
+    print_error(error)
+    raise SystemExit(1)

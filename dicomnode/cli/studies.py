@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+_NO_SUITABLE_SERIES = 3
+
 Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where to write; made if missing.")]
 
 
@@ -20,7 +22,7 @@ def analyze(
     Writes findings.json, the result objects and their pages as PNG. Exits with 3 when no series is suitable.
     """
     from dicomnode.cli.findings import print_findings
-    from dicomnode.cli.terminal import print_table, progress, say
+    from dicomnode.cli.terminal import print_error, print_table, progress, say
 
     with progress() as show:
         show("loading the models")
@@ -35,7 +37,8 @@ def analyze(
         print_table(("Series", "Description", "Verdict", "Reason"), rows)
         say("")
     if outcome.error:
-        raise outcome.error
+        print_error(outcome.error)
+        raise typer.Exit(_NO_SUITABLE_SERIES)
     assert outcome.findings is not None
     print_findings(outcome.findings)
     say(f"Wrote findings.json, {len(outcome.objects)} DICOM objects and their pages to {out}")

@@ -13,12 +13,18 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
+from ai_core.errors import ProductError
+
 _WIDTH_IN_A_PIPE = 1000  # so that a row stays one line for grep
 
 
 def say(*lines: str, error: bool = False) -> None:
     for line in lines:
         _console(error).print(_text(line), soft_wrap=True)
+
+
+def print_error(error: ProductError) -> None:
+    say(*f"Error ({error.code}): {error.message}".split("\n"), error=True)
 
 
 def print_json(value: Any) -> None:

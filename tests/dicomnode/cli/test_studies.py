@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from dicomnode.intake.instances import find_files, read_study
+from dicomnode.intake.selection import select
+from dicomnode.processing import analyzer as loading
+from tests.support.serving import COMMAND
+from tests.support.stand_in import Script
+from tests.support.studies import scout, series, write
+
+
+@pytest.fixture
+def analyze(cli, tmp_path, analyzer, monkeypatch):
+    monkeypatch.setattr(loading, "bundled_analyzer", lambda device: analyzer)
+
+    def run(images):
+        write(images, tmp_path / "study")
+        return cli("analyze", tmp_path / "study", "--out", tmp_path / "out")
+
+    return run
+
+
+def loaded_libraries(code):
+    script = f"import sys; {code}; print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_help_loads_no_heavy_library():
+    assert not loaded_libraries("import dicomnode.cli") & {"numpy", "pydicom", "sqlalchemy", "pydantic", "dbos"}
+
+
+def test_serving_loads_neither_torch_nor_the_simulator():
+    code = "import dicomnode.service.node; dicomnode.processing.analyzer.bundled_analyzer('cpu')"
+    assert not loaded_libraries(code) & {"torch", "ai_core.simulation", "ai_core.training"}
+
+
+def test_analyze_shows_progress_the_choice_of_series_and_the_findings(analyze):
+    result = analyze([*series(Script.DISEASED), *scout()])
+    assert result.status == 0
+    assert "decoding the slices" in result.err
+    assert "A scout image." in result.out and "CAD-RADS 4A/P2" in result.out
+    assert ["6", "pLAD", "graded", "74", "%", "mixed"] in [line.split() for line in result.out.splitlines()]
+
+
+def test_category_n_is_a_report(analyze):
+    assert analyze(series(Script.NOTHING_FOUND)).status == 0
+
+
+@pytest.mark.parametrize(("images", "reason"), [(lambda: series(thickness_mm=2.5), "2.5 mm"), (list, "No DICOM image")])
+def test_analyze_exits_with_3_and_the_reason(analyze, images, reason):
+    result = analyze(images())
+    assert (result.status, reason in result.err) == (3, True)
+
+
+def test_simulate_writes_a_study_that_intake_admits(cli, tmp_path):
+    assert cli("simulate", "--out", tmp_path, "--seed", 5, "--category", 3).status == 0
+    truth = json.loads((tmp_path / "truth.json").read_text())
+    (stack,) = select(read_study(find_files(tmp_path))).candidates
+    assert (truth["seed"], truth["category"]) == (5, 3)
+    assert (len(stack.frames), stack.has_gap) == (len(list(tmp_path.glob("*.dcm"))), False)
+
+
+def test_demo_shows_a_round_trip_with_the_real_analyzer(tmp_path):
+    result = subprocess.run([COMMAND, "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    out = tmp_path / "demo-output"
+    findings = json.loads((out / "findings.json").read_text())
+    assert findings["cad_rads"]["category"] in ("3", "4A", "4B", "5")
+    assert findings["cad_rads"]["text"] in result.stdout
+    pages = sorted(out.glob("*.png"))
+    assert len(pages) > 1 and all(page.name in result.stdout for page in pages)
