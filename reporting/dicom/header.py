@@ -12,7 +12,7 @@ from pydicom.charset import convert_encodings
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.sr.codedict import codes
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
-from pydicom.valuerep import PersonName
+from pydicom.valuerep import DT, PersonName
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import ModelInfo
@@ -106,7 +106,7 @@ class Header:
         result.InstanceCreationDate, result.InstanceCreationTime = result.ContentDate, result.ContentTime
         for equipment in result.ContributingEquipmentSequence:
             if "ContributionDateTime" in equipment:
-                equipment.ContributionDateTime = f"{self.created:%Y%m%d%H%M%S}"
+                equipment.ContributionDateTime = DT(f"{self.created:%Y%m%d%H%M%S}")
         result.DeviceUID = device_uid(self.model)
         return result
 

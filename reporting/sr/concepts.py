@@ -1,6 +1,7 @@
 """The codes of the reports: the standard's wherever one exists, and a private scheme for the rest."""
 
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from highdicom.sr import CodedConcept
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
@@ -21,6 +22,7 @@ def _private(value: str, meaning: str) -> Code:
 
 
 PROCEDURE = codes.LN.CTUnspecifiedBodyRegion  # the CCTA code is outside TID 1500's value set
+LANGUAGE = CodedConcept("en-US", "RFC5646", "English (United States)")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 FINDING_SITE = Code("363698007", "SCT", "Finding Site")
 MORPHOLOGY = Code("116676008", "SCT", "Associated Morphology")

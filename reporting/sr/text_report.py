@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
@@ -24,6 +25,7 @@ def text_report(analysis: Analysis, sources: Sequence[Dataset], header: Header) 
         for finding in analysis.segments
     ]
     content = [
+        *hd.sr.LanguageOfContentItemAndDescendants(concepts.LANGUAGE),
         *observer(analysis.model),
         *algorithm(analysis.model),
         container(codes.LN.Impressions, [*impressions, *provenance(header)]),
