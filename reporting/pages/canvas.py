@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy.optimize import isotonic_regression
 
 from ai_core.geometry.arrays import Array
 from reporting.pages import style
@@ -60,14 +61,12 @@ def wrapped(text: str, size: int, width: int) -> list[str]:
 
 def spread(centres: Sequence[float], widths: Sequence[int], low: int, high: int) -> list[float]:
     """Left edges that keep labels apart and between `low` and `high`, near their ascending `centres`."""
-    lefts, edge = [], float(low)
-    for centre, width in zip(centres, widths, strict=True):
-        lefts.append(max(centre - width / 2, edge))
-        edge = lefts[-1] + width
-    edge = high
-    for i in reversed(range(len(lefts))):
-        edge = lefts[i] = min(lefts[i], edge - widths[i])
-    return lefts
+    if not widths:
+        return []
+    # Less the widths before it, a left edge only has to ascend: the least movement is an isotonic regression.
+    before = np.cumsum(widths) - widths
+    slack = isotonic_regression(np.subtract(centres, np.divide(widths, 2)) - before).x
+    return (np.round(np.clip(slack, low, high - sum(widths))) + before).tolist()
 
 
 class Pen:

@@ -60,7 +60,7 @@ def _row_height(remark: list[str]) -> int:
 
 def _draw_table(canvas: Canvas, top: int, analysis: Analysis, remarks: list[list[str]]) -> None:
     left = _TABLE_LEFT
-    for x, heading in ((0, "Segment"), (_GRADE_X, "Stenosis"), (_REMARK_X, "Plaque, or why not graded")):
+    for x, heading in ((0, "Segment"), (_GRADE_X, "Stenosis"), (_REMARK_X, "Plaque, doubt, or why not graded")):
         canvas.text(left + x, top + 5, heading, style.SMALL, style.MUTED)
     top += _ROW_HEIGHT
     for finding, remark in zip(analysis.segments, remarks, strict=True):

@@ -21,7 +21,7 @@ _LEFT = MARGIN + 100  # the views' names stand to the left of this
 _RIGHT = MARGIN + INNER_WIDTH
 _MAX_PX_PER_MM = 9.0
 _LINE = line_height(style.SMALL)
-_HEADINGS_HEIGHT = 82
+_HEADINGS_HEIGHT = 88
 _GAP = 14  # above each view, for the marks that must not cover anatomy
 _PROFILE_HEIGHT = 140
 _UNDER_PROFILE = 2 * _LINE + 34
@@ -88,25 +88,27 @@ def _vessel_page(number: int, stretch: Stretch, analysis: Analysis, run: RunInfo
 def _draw_headings(canvas: Canvas, top: int, axis: _Axis) -> None:
     """Each segment's name and grade over a bar of its extent, and under that each lesion's number and grade."""
     stretch = axis.stretch
-    bars = [axis.box(span.start, span.stop, top + 30, 12) for span, _ in stretch.parts]
+    bars = [axis.box(span.start, span.stop, top + 38, 12) for span, _ in stretch.parts]
     names = [wording.caption(finding) for _, finding in stretch.parts]
     widths = [text_width(name, style.BODY) + 20 for name in names]
-    lefts = spread([bar.left + bar.width / 2 for bar in bars], widths, MARGIN, _RIGHT)
+    lefts = spread([bar.left + bar.width / 2 for bar in bars], widths, MARGIN - 10, _RIGHT)
     for (_, finding), bar, name, left in zip(stretch.parts, bars, names, lefts, strict=True):
-        canvas.text(left + 10, top, name)
+        right = canvas.text(left + 10, top, name)
+        middle = bar.left + bar.width / 2
+        canvas.draw.line([(min(max(middle, left + 20), right - 10), top + 24), (middle, bar.top - 1)], style.INK)
         inset = bar._replace(width=max(bar.width - 3, 1))
         canvas.swatch(inset, style.segment_colour(finding), finding.status is Status.GRADED)
     if stretch.start < stretch.origin:
-        canvas.fill(axis.box(stretch.start, stretch.origin, top + 35, 2), style.MUTED)
-        canvas.text(_LEFT - 6, top + 24, "parent", style.SMALL, style.MUTED, "right")
+        canvas.fill(axis.box(stretch.start, stretch.origin, top + 43, 2), style.MUTED)
+        canvas.text(_LEFT - 6, top + 32, "parent", style.SMALL, style.MUTED, "right")
 
     marks = sorted(stretch.marks, key=lambda mark: mark.point)
     labels = [f"#{mark.number} {mark.lesion.stenosis_percent}%" for mark in marks]
     widths = [text_width(label, style.SMALL) + 12 for label in labels]
     lefts = spread([axis.edge(mark.point + 0.5) for mark in marks], widths, MARGIN, _RIGHT)
     for mark, label, left, width in zip(marks, labels, lefts, widths, strict=True):
-        canvas.text(left + 6, top + 47, label, style.SMALL)
-        leader = [(left + width / 2, top + 47 + _LINE), (axis.edge(mark.point + 0.5), top + _HEADINGS_HEIGHT + 1)]
+        canvas.text(left + 6, top + 54, label, style.SMALL)
+        leader = [(left + width / 2, top + 54 + _LINE), (axis.edge(mark.point + 0.5), top + _HEADINGS_HEIGHT + 1)]
         canvas.draw.line(leader, style.MUTED)
 
 
