@@ -6,6 +6,8 @@ from time import perf_counter
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, Status
+from ai_core.findings.cad_rads import assess
+from ai_core.findings.segments import Segment
 from dicomnode.intake.hints import is_other_body_part
 from dicomnode.intake.pixels import is_lossy, load_volume
 from dicomnode.intake.selection import Rejection
@@ -75,10 +77,7 @@ def _with_caveats(analysis: Analysis, stack: Stack) -> Analysis:
     if stack.has_gap:
         read = f"{stack.longest_part.length_mm:.0f} of its {stack.length_mm:.0f} mm"
         notes = (f"N: slices are missing from the series, and only {read} were analysed.", *notes)
-        if cad_rads.category in ("0", "1", "2", "N"):
-            cad_rads = replace(cad_rads, category="N")
-        elif "N" not in cad_rads.modifiers:
-            cad_rads = replace(cad_rads, modifiers=("N", *cad_rads.modifiers))
+        cad_rads = assess(analysis.segments, analysis.tree.dominance, partly_read=list(Segment))
     if is_lossy(stack):
         notes = (*notes, "The source images were compressed with loss.")
     return replace(analysis, cad_rads=cad_rads, notes=notes)

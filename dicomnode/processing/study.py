@@ -69,11 +69,12 @@ def process_study(
 
 def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo) -> Outcome:
     """The outcome of a study whose processing broke down. Only headers are read, since pixels may be the cause."""
-    candidates = select(read_study(paths)).candidates
-    if not candidates:
+    selection = select(read_study(paths))
+    if not selection.candidates:
         return Outcome(Ending.FAILED, error=error)
-    closest = Rejection.of(candidates[0], UnsuitableInput(error.code, error.message))
-    return replace(_not_analysed(closest, run), ending=Ending.FAILED, error=error)
+    rejections = [Rejection.of(stack, UnsuitableInput(error.code, error.message)) for stack in selection.candidates]
+    series = _by_series(_rejected([*rejections, *selection.rejections]))
+    return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=series)
 
 
 def _conflict(study: Study, selection: Selection) -> UnsuitableInput | None:
@@ -102,7 +103,7 @@ def _unsuitable(study: Study, rejections: list[Rejection], run: RunInfo, cause: 
         return Outcome(Ending.SKIPPED, error=UnsuitableInput("no_images", f"No DICOM image was found.{ignored}"))
     return replace(
         _not_analysed(cause or max(rejections, key=lambda rejection: rejection.weight), run),
-        series=tuple(_by_series(_rejected(rejections))),
+        series=_by_series(_rejected(rejections)),
         incomplete=any(rejection.incomplete for rejection in rejections),
     )
 
@@ -126,7 +127,7 @@ def _verdicts(selection: Selection, attempts: Attempts, used_key: str) -> tuple[
         elif stack.key not in rejected:
             flaw = "Slices are missing" if stack.has_gap else "Another series suits better"
             verdicts.append(_verdict(stack.header, "not_chosen", f"{flaw} ({_describe(stack)})."))
-    return tuple(_by_series([*verdicts, *_rejected([*attempts.rejections, *selection.rejections])]))
+    return _by_series([*verdicts, *_rejected([*attempts.rejections, *selection.rejections])])
 
 
 def _rejected(rejections: list[Rejection]) -> list[SeriesVerdict]:
@@ -134,10 +135,10 @@ def _rejected(rejections: list[Rejection]) -> list[SeriesVerdict]:
     return [_verdict(each.header, each.error.code, each.error.message) for each in weightiest_first]
 
 
-def _by_series(verdicts: list[SeriesVerdict]) -> list[SeriesVerdict]:
+def _by_series(verdicts: list[SeriesVerdict]) -> tuple[SeriesVerdict, ...]:
     """The first verdict on each series, by series number."""
     first = {verdict.series_instance_uid: verdict for verdict in reversed(verdicts)}
-    return sorted(first.values(), key=lambda verdict: (verdict.number or 0, verdict.series_instance_uid))
+    return tuple(sorted(first.values(), key=lambda verdict: (verdict.number or 0, verdict.series_instance_uid)))
 
 
 def _verdict(header: Dataset, code: str, reason: str) -> SeriesVerdict:
@@ -167,7 +168,7 @@ def _source(attempt: Attempt, note: str) -> dict[str, Any]:
         "slice_spacing_mm": round(stack.spacing_mm, 3),
         "phase_percent": stack.phase_percent,
         "has_gap": stack.has_gap,
-        "cut_short": attempt.analysis.cut_short,
+        "cut_short": bool(attempt.analysis.cut_short),
         "note": note,
     }
 

@@ -68,7 +68,8 @@ class AnalysisProcess:
     def run(self, job: Job) -> Outcome:
         """Raises PassingFault when another try may succeed, and another ProductError when the study is to blame."""
         with self._one_job:
-            if self._child is None or not self._child.is_alive():
+            child = self._child
+            if child is None or not child.is_alive():
                 self.start()
             with suppress(OSError):  # a dead child shows in the answer
                 self._pipe.send(job)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ai_core.errors import PassingFault
 
-INTERRUPTED = PassingFault("interrupted", "The work was interrupted again and again.")
+INTERRUPTED = PassingFault("interrupted", "The work broke off without a result.")
 
 
 @dataclass(frozen=True)

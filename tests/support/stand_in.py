@@ -30,7 +30,7 @@ _BUILDERS = {
     Script.DISEASED: analyses.diseased,
     Script.BLURRED: analyses.partial_tree,
     Script.NOTHING_FOUND: analyses.no_tree,
-    Script.CUT_SHORT: lambda grid: replace(analyses.partial_tree(grid), cut_short=True),
+    Script.CUT_SHORT: lambda grid: replace(analyses.partial_tree(grid), cut_short=np.True_),
 }
 
 

@@ -119,9 +119,10 @@ def test_only_what_looks_like_a_ccta_gets_a_not_analysed_page(process, images, e
 
 
 def test_a_failure_is_explained_without_touching_pixels(tmp_path):
-    paths = write(series(PixelData=b"\0\0"), tmp_path)
+    paths = write(series(PixelData=b"\0\0") + scout(), tmp_path)
     outcome = explain_failure(paths, ProductError("analysis_crashed", "It crashed."), RUN)
     assert (outcome.ending, outcome.error.code, len(outcome.objects)) == (Ending.FAILED, "analysis_crashed", 1)
+    assert verdicts(outcome) == {1: "analysis_crashed", 90: "localizer"}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
