@@ -13,6 +13,11 @@ MPR_MM = 0.35  # pixel size across the vessel, and the step between centerline p
 MPR_WIDTH = 44  # pixels; the centerline runs between the two middle ones
 
 
+def points_in(length_mm: float) -> int:
+    """How many centerline points cover a length."""
+    return round(length_mm / MPR_MM)
+
+
 def _offsets(width: int) -> Array:
     return np.arange(width) - (width - 1) / 2
 

@@ -11,7 +11,8 @@ from ai_core.simulation.shapes import Random, capsules, noise_along
 from ai_core.simulation.vessels import Artery
 
 STENOSIS_RANGES = {1: (0.08, 0.24), 2: (0.25, 0.49), 3: (0.50, 0.69), 4: (0.70, 0.95), 5: (1.0, 1.0)}
-_SMALLEST_DISEASED_RADIUS_MM = 0.95
+_SMALLEST_DISEASED_RADIUS_MM = 0.85
+_SCORE_PER_MM2 = MPR_MM * 4 / 3  # Agatston's densest weight, for one point's share of a 3 mm slice
 
 
 @dataclass(eq=False)
@@ -53,7 +54,7 @@ def _add_calcium(
         artery.calcium.append(
             capsules(np.where(radius[:, None] < 0.71, inner + outward * 0.5, (inner + outer) / 2), radius, hu)
         )
-        artery.calcium_score[at] = np.maximum(artery.calcium_score[at], np.pi * radius**2 * MPR_MM * 4 / 3) * 1.2
+        artery.calcium_score[at] = np.maximum(artery.calcium_score[at], np.pi * radius**2 * _SCORE_PER_MM2)
 
 
 def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, unseen_shape: bool) -> None:
@@ -84,18 +85,26 @@ def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, un
     kind = rng.choice(3, p=[0.42, 0.3, 0.28])  # soft, mixed, calcified
     body = np.flatnonzero(shape > 0.3)
     artery.soft[body] = kind < 2
-    if kind and len(body) > 1:
+    if kind == 0 and stenosis >= 0.25 and rng.random() < 0.2:  # a waist, with hardly any plaque to see
+        artery.plaque_hu[plaque] = rng.uniform(-90, 0)
+    if kind == 2 and stenosis < 1 and rng.random() < 0.25:  # calcified throughout
+        artery.plaque_hu[body] = rng.uniform(600, 1200)
+        artery.calcium_score[body] = (
+            np.pi * (artery.wall_radius_mm**2 - artery.lumen_radius_mm**2)[body] * _SCORE_PER_MM2
+        )
+    elif kind and len(body) > 1:
         _add_calcium(rng, artery, body, sides, across, heavy=kind == 2)
     if stenosis == 1:
         artery.filling[at:] *= rng.uniform(0.45, 0.95) if rng.random() < 0.8 else 0.0
 
 
-def without_disease(arteries: list[Artery]) -> list[DiseasedArtery]:
+def without_disease(rng: Random, arteries: list[Artery]) -> list[DiseasedArtery]:
     made: dict[Artery | None, DiseasedArtery] = {}
     for artery in arteries:
         stenosis, wall, hu, soft, score = np.zeros((5, len(artery.points)))
+        uneven = 1 + rng.uniform(0, 0.07) * noise_along(rng, len(soft), rng.uniform(6, 25))[:, 0]  # beam hardening
         made[artery] = DiseasedArtery(
-            artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, stenosis + 1
+            artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, uneven
         )
     return list(made.values())
 

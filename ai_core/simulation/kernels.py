@@ -1,4 +1,4 @@
-"""Compiled loops that turn shapes into voxels. Grids here are axial, and coordinates run z, y, x from the first voxel."""
+"""Compiled loops that turn shapes into voxels. Grids are axial; coordinates run z, y, x from the first voxel."""
 
 import math
 
@@ -97,7 +97,7 @@ def paint_chest(
                 value += (muscle - 0.5 * mottle * texture - value) * _cover(d[MUSCLE], edge)
                 if d[BONE] < edge:
                     value += (cortex - value) * _cover(d[BONE], edge)
-                    value += (marrow + 60 * texture - value) * _cover(d[BONE] + 1.3, edge)
+                    value += (marrow + 90 * texture - value) * _cover(d[BONE] + 1.3 + 0.4 * texture, edge)
                 in_right, in_left = _cover(d[RIGHT_BLOOD], edge), _cover(d[LEFT_BLOOD], edge)
                 in_aorta = _cover(d[AORTA], edge)
                 value += (right + swirl * texture - value) * in_right

@@ -84,7 +84,7 @@ class Scanner:
             noise_hu=rng.uniform(3 if harsh else 10, noisiest),
             grain_mm=rng.uniform(0.12, 0.6),
             streak_hu=rng.choice([0, rng.uniform(5, 45)]),
-            step_mm=rng.choice([0, 0, rng.uniform(0.2, 0.9)]),
+            step_mm=rng.choice([0, 0, rng.uniform(0.2, 1.3)]),
             unseen=unseen,
         )
 
@@ -136,7 +136,7 @@ class Scanner:
             offset = rng.uniform(-0.5, 0.5, 2) * self.step_mm / self.pixel_mm
             for axis, pixels in enumerate(offset, start=1):
                 part[:] = correlate1d(part, shift([0.0, 0, 1, 0, 0], pixels, order=1), axis)
-            part += np.maximum(part - 50, 0) * rng.uniform(-0.08, 0.08)
+            part += np.maximum(part - 50, 0) * rng.uniform(-0.12, 0.12)
 
     def _streaks(self, rng: Random, grid: Grid) -> Array:
         """Rays from the dense contrast in the superior vena cava."""

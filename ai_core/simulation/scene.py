@@ -13,7 +13,14 @@ from ai_core.simulation.disease import DiseasedArtery, add_disease, without_dise
 from ai_core.simulation.kernels import blend_tubes, paint_chest
 from ai_core.simulation.scanner import Motion, Scanner
 from ai_core.simulation.shapes import Random, capsules, tube_distance
-from ai_core.simulation.vessels import lead_in, random_arteries, random_lung_vessels, random_veins
+from ai_core.simulation.vessels import (
+    lead_in,
+    random_arteries,
+    random_chamber_strands,
+    random_lung_vessels,
+    random_soft_strands,
+    random_veins,
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,8 @@ class Contrast:
             mottle=uniform(2, 22),
             aortic_wall_mm=uniform(0.6, 1.6),
             valve_share=uniform(0.1, 0.9),
-            veins=45 + (aorta - 45) * uniform(0.08, 0.7),
-            artery_share=uniform(0.85, 1.05),
+            veins=45 + (aorta - 45) * uniform(0.08, 0.75),
+            artery_share=uniform(0.8, 1.12),
             fading_per_mm=uniform(0, 0.003),
         )
 
@@ -65,15 +72,17 @@ class Scene:
     chest: Chest
     arteries: list[DiseasedArtery]
     dominance: Dominance
-    veins: Array  # capsules, as are the next two
+    veins: Array  # capsules, as are the next four
     lung_vessels: Array
+    chamber_strands: Array
+    soft_strands: Array
     fat_sleeves: Array  # keep arteries apart from the blood pools that they pass
 
     @classmethod
     def random(cls, rng: Random, lesion_categories: list[int], unseen_shapes: bool = False) -> "Scene":
         chest = random_chest(rng)
         healthy, dominance = random_arteries(rng, chest)
-        arteries = without_disease(healthy)
+        arteries = without_disease(rng, healthy)
         add_disease(rng, arteries, lesion_categories, unseen_shapes)
         sleeve_mm = rng.uniform(0, min(chest.fat_mm, 3.0))
         sleeves = [
@@ -81,8 +90,15 @@ class Scene:
             for a in healthy
             if a.radius_mm[0] > 1.3 and sleeve_mm > 0.6
         ]
-        veins, lung_vessels = random_veins(rng, chest), random_lung_vessels(rng, chest)
-        return cls(chest, arteries, dominance, veins, lung_vessels, np.vstack([np.empty((0, 9)), *sleeves]))
+        others = random_veins(rng, chest), random_lung_vessels(rng, chest), random_chamber_strands(rng, chest)
+        return cls(
+            chest,
+            arteries,
+            dominance,
+            *others,
+            random_soft_strands(rng, healthy),
+            np.vstack([np.empty((0, 9)), *sleeves]),
+        )
 
     def scan(
         self, rng: Random, low_mm: Point, high_mm: Point, contrast: Contrast, scanner: Scanner, motions: list[Motion]
@@ -104,10 +120,13 @@ class Scene:
             distance = tube_distance(grid, np.vstack([np.empty((0, 9)), *tubes]), edge_mm / 2, nearest)
             blend_tubes(image, distance, nearest, allowed, edge_mm)
 
-        def filled(tubes: Array, hu: float) -> Array:
-            return np.column_stack([tubes[:, :8], np.full(len(tubes), hu)])
+        def filled(tubes: Array, hu: Array | float) -> Array:
+            return np.column_stack([tubes[:, :8], np.broadcast_to(hu, len(tubes))])
 
+        strands_hu = contrast.muscle + self.chamber_strands[:, 8] * 1.7 * contrast.right_heart
+        paint([filled(self.chamber_strands, strands_hu)], outside_aorta - solid)
         paint([filled(self.fat_sleeves, contrast.fat)], solid)
+        paint([self.soft_strands], solid)
         paint([filled(self.veins, contrast.veins), filled(self.lung_vessels, contrast.left_heart)], solid)
         walls, lumens = [], []
         for artery in self.arteries:

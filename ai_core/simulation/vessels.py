@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.geometry.arrays import Array, Point, Points, Profile
 from ai_core.geometry.curves import evenly_spaced, smoothed, tangents, unit
-from ai_core.geometry.mpr import MPR_MM
+from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.simulation.chest import Chest
-from ai_core.simulation.kernels import AORTA, LUNG
+from ai_core.simulation.kernels import AORTA, LEFT_BLOOD, LUNG, RIGHT_BLOOD
 from ai_core.simulation.shapes import FAR_MM, Random, capsules, noise_along, spline
 
 Course = list[tuple[float, float]]  # knots on the ventricles: share of the way to the apex, angle from the septum
@@ -24,10 +25,6 @@ class Artery:
     segments: Array  # SCCT number per point; 0 on branches that have none
     parent: "Artery | None" = None
     origin: int = 0  # index of the parent's point that it leaves from
-
-
-def _per_mm(length_mm: float) -> int:
-    return round(length_mm / MPR_MM)
 
 
 def _drape(rng: Random, chest: Chest, knots: Points, clearance_mm: float, wiggle_mm: float) -> Points:
@@ -58,14 +55,29 @@ class _Tree:
         normal = self.rng.normal
         return np.array([self.chest.on_ventricles(t + normal(0, 0.012), a + normal(0, 2.5)) for t, a in course])
 
+    def clear_points(self, course: Points, radii: tuple[float, float]) -> int:
+        """How far a new branch runs before it touches an artery, leaving aside its own origin."""
+        others = np.vstack([np.column_stack([a.points, a.radius_mm]) for a in self.arteries])
+        distance, nearest = KDTree(others[:, :3]).query(course)
+        touches = distance < others[nearest, 3] + np.linspace(*radii, len(course)) + 0.5
+        touches[: points_in(12)] = False
+        return max(int(touches.argmax()) - points_in(4), points_in(12)) if touches.any() else len(course)
+
     def grow(self, knots: Points, radii: tuple[float, float], segment: int, parent: Artery | None, at: int) -> Artery:
         rng = self.rng
-        points = _drape(rng, self.chest, knots, radii[0] * rng.uniform(0.5, 1.0) + 0.3, self.wiggle_mm)
+        points = np.empty((0, 3))
+        for attempt in range(6):  # arteries do not run through each other: try other courses, then stop short
+            moved = np.vstack([knots[0], knots[1:] + rng.normal(0, 0.8 * attempt, knots[1:].shape)])
+            course = _drape(rng, self.chest, moved, radii[0] * rng.uniform(0.5, 1.0) + 0.3, self.wiggle_mm)
+            clear = self.clear_points(course, radii) if parent and segment != Segment.D_LCX else len(course)
+            points = max(points, course[:clear], key=len)
+            if clear > 0.75 * len(course):
+                break
         along = np.linspace(0, 1, len(points))
         radius = radii[0] + (radii[1] - radii[0]) * along ** rng.uniform(0.7, 1.4)
-        radius *= 1 + rng.uniform(0.01, 0.05) * noise_along(rng, len(points), rng.uniform(5, 14))[:, 0]
+        radius *= 1 + rng.uniform(0.01, 0.06) * noise_along(rng, len(points), rng.uniform(5, 18))[:, 0]
         if parent is None:
-            radius *= 1 + rng.uniform(0, 0.5) * np.exp(-np.arange(len(points)) * MPR_MM / rng.uniform(1, 3))
+            radius *= 1 + rng.uniform(0, 0.8) * np.exp(-np.arange(len(points)) * MPR_MM / rng.uniform(0.7, 2.5))
         self.arteries.append(Artery(points, radius, np.full(len(points), segment), parent, at))
         return self.arteries[-1]
 
@@ -76,8 +88,8 @@ class _Tree:
         knots = knots[
             (np.linalg.norm(knots - parent.points[at], axis=1) > 8) | (np.arange(len(knots)) == len(knots) - 1)
         ]
-        loss = self.rng.uniform(0.05, 0.3) * (radius_mm / parent.radius_mm[at]) ** 2
-        parent.radius_mm[at:] *= 1 - loss * np.clip(np.arange(len(parent.points) - at) / _per_mm(3), 0, 1)
+        loss = self.rng.uniform(0.03, 0.33) * (radius_mm / parent.radius_mm[at]) ** 2
+        parent.radius_mm[at:] *= 1 - loss * np.clip(np.arange(len(parent.points) - at) / points_in(3), 0, 1)
         tip = min(self.rng.uniform(0.3, 0.5), radius_mm)
         return self.grow(np.vstack([parent.points[at], knots]), (radius_mm, tip), segment, parent, at)
 
@@ -107,16 +119,21 @@ class _Tree:
         start = self.ostium(self.chest.sinus_directions[0])
         course: Course = [(0.05, 88), (0.25, 76), (0.45, 62), (0.65, 54), (0.82, 50), (0.95, 45)]
         knots = self.knots(course)
-        knots[0] = start[1] + unit(knots[0] - start[1] + 6 * unit(start[1] - start[0])) * uniform(7, 12)
+        left_main_mm = uniform(3.5, 16)
+        knots[0] = start[1] + unit(knots[0] - start[1] + 6 * unit(start[1] - start[0])) * max(left_main_mm - 4, 2.5)
         if rng.random() < 0.6:
             tip = self.chest.base_mm + self.chest.axes[0] * (self.chest.length_mm + 2)
             knots = np.vstack([knots, tip, self.knots([(uniform(0.85, 0.95), -80)])])
         lad = self.grow(np.vstack([start, knots]), (uniform(1.6, 2.1) * self.size, 0.6), Segment.D_LAD, None, 0)
-        split = 0 if rng.random() < 0.02 else _per_mm(uniform(3.5, 15))
-        lad.radius_mm *= 1 + uniform(0.08, 0.3) * np.clip((split - np.arange(len(lad.points))) / _per_mm(3) + 0.7, 0, 1)
+        split = 0 if rng.random() < 0.02 else points_in(left_main_mm)
+        lad.radius_mm *= 1 + uniform(0.08, 0.3) * np.clip(
+            (split - np.arange(len(lad.points))) / points_in(3) + 0.7, 0, 1
+        )
 
-        end = uniform(175, 240) if dominance is Dominance.RIGHT else 275
-        groove = self.knots([(0.02, angle) for angle in np.linspace(122, end, 5)])
+        end = uniform(170, 220) if dominance is Dominance.RIGHT else 275
+        groove = self.knots([(0.02, angle) for angle in np.linspace(135, end, 4)])
+        backward = unit(groove[0] - lad.points[split]) - uniform(0.2, 0.8) * self.chest.axes[0]
+        groove = np.vstack([lad.points[split] + 10 * unit(backward), groove])
         if dominance is Dominance.RIGHT:
             groove = np.vstack([groove, self.knots([(uniform(0.12, 0.3), end + 14)])])
         radius = uniform(1.25, 1.9) if dominance is Dominance.RIGHT else uniform(1.7, 2.1)
@@ -135,13 +152,13 @@ class _Tree:
             ramus = self.knots([(0.18, 116), (0.38, 130), (uniform(0.5, 0.75), 138)])
             self.branch(lad, split, ramus, uniform(0.7, 1.3), Segment.RAMUS)
 
-        first = split + _per_mm(uniform(10, 32))
+        first = split + points_in(uniform(10, 32))
         self.surface_branch(lad, first, uniform(0.4, 0.8), uniform(28, 55), uniform(0.75, 1.45), Segment.D1)
         if rng.random() < 0.6:
-            second = first + _per_mm(uniform(12, 32))
+            second = first + points_in(uniform(12, 32))
             self.surface_branch(lad, second, uniform(0.7, 0.9), uniform(30, 55), uniform(0.65, 1.15), Segment.D2)
         for _ in range(rng.integers(1, 4)):
-            at = split + _per_mm(uniform(12, 60))
+            at = split + points_in(uniform(12, 60))
             inward = self.chest.axes.T @ [uniform(0.2, 0.8), 0.45, -1]
             septal = lad.points[at] + np.outer([0, 7, uniform(12, 22)], unit(inward)) + rng.normal(0, 0.6, (3, 3))
             points = spline(np.vstack([lad.points[at], septal[1:]]), MPR_MM)
@@ -150,10 +167,10 @@ class _Tree:
         middle = (first + self.nearest(lad, 0.99, 45)) // 2
         lad.segments[:middle], lad.segments[:first], lad.segments[:split] = Segment.M_LAD, Segment.P_LAD, Segment.LM
 
-        marginal = min(_per_mm(uniform(12, 34)), len(lcx.points) // 2)
+        marginal = min(points_in(uniform(14, 40)), len(lcx.points) // 2)
         lcx.segments[:marginal] = Segment.P_LCX
         self.surface_branch(lcx, marginal, uniform(0.35, 0.8), uniform(8, 32), uniform(0.8, 1.45), Segment.OM1)
-        second = marginal + _per_mm(uniform(12, 25))
+        second = marginal + points_in(uniform(12, 25))
         if rng.random() < 0.5 and second < 0.72 * len(lcx.points):
             self.surface_branch(lcx, second, uniform(0.45, 0.7), uniform(10, 28), uniform(0.7, 1.2), Segment.OM2)
 
@@ -170,10 +187,10 @@ class _Tree:
         rca = self.grow(knots, (radii[0] * self.size, radii[1] * self.size), Segment.D_RCA, None, 0)
         margin = len(rca.points) if small else self.nearest(rca, 0.09, -28)
         rca.segments[:margin], rca.segments[: margin // 2] = Segment.M_RCA, Segment.P_RCA
-        for share, turn, chance in ((0.12, 18, 0.6), (0.55, 0, 0.6), (0.9, -8, 0.7)):
+        for share, turn, chance in ((0.12, 8, 0.5), (0.55, 0, 0.6), (0.9, -8, 0.7)):
             if rng.random() < chance:
                 at = int(margin * share * uniform(0.8, 1.1))
-                self.surface_branch(rca, at, uniform(0.3, 0.7), turn, uniform(0.45, 0.9), 0)
+                self.surface_branch(rca, at, uniform(0.2, 0.3 + 0.4 * share), turn, uniform(0.45, 0.9), 0)
         if not small:
             self.descending(rca, Segment.R_PDA, -72)
         if dominance is Dominance.RIGHT and rng.random() < 0.95:
@@ -212,21 +229,48 @@ def random_veins(rng: Random, chest: Chest) -> Array:
     return np.vstack(veins)
 
 
+def _strands(rng: Random, starts: Points, headings: Points, radii_mm: Array, values: Array) -> Array:
+    """Short tapering tubes as capsules, one tube from each start."""
+    steps = headings[:, None] * rng.uniform(2.5, 6, (len(starts), 1, 1)) + rng.normal(0, 0.8, (len(starts), 7, 3))
+    points = starts[:, None] + np.cumsum(steps, axis=1) - steps[:, :1]
+    taper = np.linspace(1, 0.5, 7)
+    return np.vstack([capsules(p, r * taper, v) for p, r, v in zip(points, radii_mm, values, strict=True)])
+
+
 def random_lung_vessels(rng: Random, chest: Chest) -> Array:
-    """Vessels that fan out from the hila, as capsules."""
-    lung, count = chest.field(LUNG), 420
-    starts = rng.uniform([-95, -70, -100], [125, 110, 70], (count, 3))
-    outward = unit(unit(starts - [5, 35, 15]) + rng.normal(0, 0.5, (count, 3)))
-    vessels = []
-    for start, direction in zip(starts, outward, strict=True):
-        points = start + np.cumsum(direction * 5 + rng.normal(0, 0.8, (rng.integers(4, 10), 3)), axis=0)
-        radius = np.exp(rng.uniform(-0.6, 1.0)) * np.linspace(1, 0.45, len(points))
-        inside = lung.sample(points, FAR_MM) < -0.6 * radius
-        vessels.append(capsules(points, radius)[inside[:-1] & inside[1:]])
-    return np.vstack(vessels)
+    """Forked vessels that fan out from the hila, as capsules."""
+    starts = np.repeat(rng.uniform([-95, -80, -110], [130, 115, 70], (1100, 3)), 2, axis=0)
+    outward = unit(unit(starts - [5, 35, 15]) + rng.normal(0, 0.45, starts.shape))
+    radii = np.exp(rng.uniform(-0.7, 1.1, len(starts)))
+    tubes = _strands(rng, starts - 5 * outward, outward, radii, radii)
+    lung = chest.field(LUNG)
+    return tubes[np.maximum(lung.sample(tubes[:, :3], FAR_MM), lung.sample(tubes[:, 3:6], FAR_MM)) < -0.8 * tubes[:, 6]]
+
+
+def random_chamber_strands(rng: Random, chest: Chest) -> Array:
+    """Trabeculae and jets of unmixed contrast, as capsules whose value runs from 0 (muscle) to 1 (the densest jet)."""
+    starts = rng.uniform([-65, -75, -85], [85, 45, 35], (rng.integers(300, 4000), 3))
+    in_right = chest.field(RIGHT_BLOOD).sample(starts, FAR_MM) < 0
+    in_left_wall = (np.abs(chest.field(LEFT_BLOOD).sample(starts, FAR_MM) + 2) < 2.5) & (starts[:, 0] > 28)
+    keep = in_right | in_left_wall
+    keep[0] = True
+    count = int(keep.sum())
+    values = in_right[keep] * rng.random(count) * (rng.random(count) < rng.uniform(0, 0.5))
+    return _strands(rng, starts[keep], unit(rng.normal(0, 1, (count, 3))), rng.uniform(0.6, 2.0, count), values)
+
+
+def random_soft_strands(rng: Random, arteries: list[Artery]) -> Array:
+    """Nodes, nerves and unfilled veins beside the arteries, which can pass for plaque: capsules with their HU."""
+    beside = np.vstack([np.column_stack([a.points, tangents(a.points), a.radius_mm]) for a in arteries])
+    chosen = rng.choice(beside, rng.integers(1, 70), p=beside[:, 6] ** 2 / (beside[:, 6] ** 2).sum())
+    radii = rng.uniform(0.6, 2.6, len(chosen))
+    aside = unit(np.cross(chosen[:, 3:6], rng.normal(0, 1, (len(chosen), 3))))
+    starts = chosen[:, :3] + aside * (chosen[:, 6] + radii * rng.uniform(0.5, 1.6, len(chosen)))[:, None]
+    headings = unit(chosen[:, 3:6] + rng.normal(0, 0.6, starts.shape)) * 0.6
+    return _strands(rng, starts, headings, radii, rng.uniform(-10, 90, len(chosen)))
 
 
 def lead_in(artery: Artery, length_mm: float) -> Points:
     """Points that continue an artery backwards from its ostium, into the aorta."""
-    steps = np.arange(_per_mm(length_mm), 0, -1)[:, None]
+    steps = np.arange(points_in(length_mm), 0, -1)[:, None]
     return artery.points[0] - steps * MPR_MM * tangents(artery.points)[0]

@@ -1,0 +1,121 @@
+"""The whole analysis of one volume."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ai_core.anatomy.aorta import Aorta, find_aortas
+from ai_core.anatomy.evidence import gather_evidence
+from ai_core.anatomy.labelling import label
+from ai_core.anatomy.tracing import Traced, trace
+from ai_core.errors import UnsuitableInput
+from ai_core.findings.analysis import Analysis, CadRads, Status, VesselReading
+from ai_core.findings.cad_rads import assess, unread_segments
+from ai_core.findings.tree import CoronaryTree
+from ai_core.geometry.volume import Grid, Volume
+from ai_core.grading.decision import Verdict, decide
+from ai_core.grading.graders import consult
+from ai_core.models.bundle import BUNDLED, Bundle
+from ai_core.models.engine import Engine
+
+LEAST_AORTA_HU = 150
+_CONFIRMING_EXTENT_MM = 80  # of coronary artery on both sides together; no other column has that
+_HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 12, 55  # the least that holds the left main and the distal RCA
+
+
+@dataclass
+class _Stages:
+    progress: Callable[[str], None] | None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        if self.progress:
+            self.progress(name)
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
+
+
+def _notes(tree: CoronaryTree, verdicts: list[Verdict], cad_rads: CadRads, direct_score: float | None) -> Iterator[str]:
+    for side, ostium in (("left", tree.left_ostium_mm), ("right", tree.right_ostium_mm)):
+        if ostium is None:
+            yield f"No {side} ostium was found in its usual sinus: anomalous origin not excluded."
+    findings = [verdict.finding for verdict in verdicts]
+    unread = [finding.segment for finding in unread_segments(findings, tree.dominance)]
+    unread += [verdict.finding.segment for verdict in verdicts if verdict.partly_read]
+    if unread:
+        yield f"Obstruction cannot be ruled out in {', '.join(segment.label for segment in sorted(unread))}."
+    doubted = [f.segment.label for f in findings if f.status is Status.GRADED and f.reason]
+    if doubted:
+        yield f"The grade of {', '.join(doubted)} is in doubt: see the segment table."
+    if direct_score is not None and cad_rads.category != "N" and (direct_score >= 2.5) != (cad_rads.category >= "3"):
+        yield f"The multi-task network's own CAD-RADS score, {direct_score:.1f}, is on the other side of 50 %."
+
+
+def _misses_heart(scan: Grid, tree: CoronaryTree) -> bool:
+    low, high = scan.bounds_mm
+    root = tree.root_mm
+    return root is None or high[2] - root[2] < _HEART_ABOVE_ROOT_MM or root[2] - low[2] < _HEART_BELOW_ROOT_MM
+
+
+class Analyzer:
+    """Holds the loaded models; make one and keep it. `device` is "auto", "cpu" or "cuda"."""
+
+    def __init__(self, device: str = "auto", bundle: Path = BUNDLED) -> None:
+        loaded = Bundle.load(bundle)
+        self.model = loaded.info
+        self._engine = Engine(loaded, device)
+        self.device = self._engine.device
+
+    def analyze(self, volume: Volume, progress: Callable[[str], None] | None = None) -> Analysis:
+        """Raises `UnsuitableInput` for a scan without contrast. Whatever is not found makes the category N."""
+        stage = _Stages(progress)
+        aorta, traced = self._trace(volume, stage)
+        with stage("labels"):
+            labelled = label(volume, aorta, traced)
+        with stage("grading"):
+            opinions, direct_score = consult(self._engine, volume, labelled.tree.vessels, aorta.lumen_hu)
+            verdicts = decide(opinions, labelled, volume.grid)
+        tree, findings = labelled.tree, tuple(verdict.finding for verdict in verdicts)
+        cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
+        incomplete = "N" in (cad_rads.category, *cad_rads.modifiers)
+        return Analysis(
+            cad_rads=cad_rads,
+            segments=findings,
+            lesions=tuple(sorted((x for v in verdicts for x in v.lesions), key=lambda x: -x.stenosis_percent)),
+            tree=tree,
+            readings=tuple(
+                VesselReading(o.vessel, o.view, o.measured.lumen_mm, o.measured.reference_mm, o.grad_cam)
+                for o in opinions
+            ),
+            notes=tuple(_notes(tree, verdicts, cad_rads, direct_score)),
+            direct_score=direct_score,
+            lumen_hu=aorta.lumen_hu,
+            cut_short=any(v.cut_short for v in verdicts) or (incomplete and _misses_heart(volume.grid, tree)),
+            model=self.model,
+            device=self.device,
+            timings_s=stage.seconds,
+        )
+
+    def _trace(self, volume: Volume, stage: _Stages) -> tuple[Aorta, Traced]:
+        """The likeliest aorta from which coronary arteries really grow."""
+        with stage("aorta"):
+            candidates = find_aortas(volume)
+        if not candidates:
+            raise UnsuitableInput("no_contrast", "No contrast: no enhanced aorta was found.")
+        attempts = []
+        for aorta in candidates:
+            with stage("vessels"):
+                evidence = gather_evidence(volume, aorta, self._engine)
+            with stage("centerlines"):
+                attempts.append((aorta, trace(volume, aorta, evidence)))
+            if attempts[-1][1].extent_mm >= _CONFIRMING_EXTENT_MM:
+                break
+        aorta, traced = attempts[-1] if attempts[-1][1].extent_mm >= _CONFIRMING_EXTENT_MM else attempts[0]
+        if aorta.lumen_hu < LEAST_AORTA_HU:
+            message = f"No contrast, or too little: the aorta has {aorta.lumen_hu:.0f} HU and needs {LEAST_AORTA_HU}."
+            raise UnsuitableInput("no_contrast", message)
+        return aorta, traced

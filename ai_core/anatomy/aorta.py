@@ -1,0 +1,164 @@
+"""Finds the ascending aorta, a bright round column in axial slices, and follows it down through the root."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ai_core.geometry.arrays import Array, Point, Points
+from ai_core.geometry.curves import rotation_minimising_frames, smoothed, tangents, unit
+from ai_core.geometry.volume import Grid, Volume
+
+_GRID_MM = 1.5
+_BLOOD_HU = 110  # enhanced blood is brighter than this, and unenhanced tissue darker
+_RAY_MM = np.arange(0, 34, 0.75)
+_ANGLES = np.linspace(0, 2 * np.pi, 36, endpoint=False)
+_HARMONICS = np.column_stack([_ANGLES**0, *(wave(n * _ANGLES) for n in (1, 2) for wave in (np.cos, np.sin))])
+_X, _Y, _Z = np.eye(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Aorta:
+    """A candidate for the aorta's last few centimetres. Only finding the coronary ostia on it confirms it."""
+
+    axis_mm: Points  # downwards, and on past the valve
+    wall_mm: Array  # (len(axis_mm), rays, 3)
+    root_mm: Point  # an estimate of the centre of the sinuses
+    lumen_hu: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Discs:
+    centres_mm: Points
+    radii_mm: Array
+    roundness: Array  # 0 to 1
+    hu: Array
+
+
+def _spokes(u: Points, v: Points) -> Array:
+    return np.cos(_ANGLES)[:, None] * u[..., None, :] + np.sin(_ANGLES)[:, None] * v[..., None, :]
+
+
+def _edges_mm(image: Volume, centres: Points, spokes: Array, hu: Array | float) -> Array:
+    """How far each ray stays in blood of that brightness: (centres, rays). Even a faint wall ends a ray."""
+    rays = image.sample(centres[:, None, None] + spokes[..., None, :] * _RAY_MM[:, None])
+    level = np.reshape(hu, (-1, 1, 1))
+    change = (rays - level) / (level - 20)
+    outside = ((change < -0.22) | (change > 0.5)) & (_RAY_MM > 5)
+    outside[..., -1] = True
+    return _RAY_MM[outside.argmax(axis=-1)]
+
+
+def _ellipses(edges_mm: Array) -> tuple[Array, Array]:
+    """Fit each outline, ignoring rays that leak: the `_HARMONICS` coefficients, and the share of rays that agree."""
+    misfit = edges_mm - np.median(edges_mm, axis=1, keepdims=True)
+    for scale_mm in (5.0, 2.5, 1.5):
+        weighted = _HARMONICS.T * (1 / (1 + (misfit / scale_mm) ** 2) ** 2)[:, None]
+        fit = np.linalg.solve(weighted @ _HARMONICS + 1e-3 * np.eye(5), weighted @ edges_mm[..., None])[..., 0]
+        misfit = edges_mm - fit @ _HARMONICS.T
+    return fit, (np.exp(-((misfit / 1.5) ** 2)) * (edges_mm < _RAY_MM[-1])).mean(axis=1)
+
+
+def _blood_pools(image: Volume) -> Array:
+    """Voxels of even, enhanced blood; the walls between touching pools are cut out."""
+    hu = image.values
+    slope = np.hypot(np.gradient(hu, axis=1), np.gradient(hu, axis=2))
+    return (hu > _BLOOD_HU) & (slope < 0.11 * hu)
+
+
+def _discs(image: Volume, pools: Array) -> _Discs:
+    """Outlines about the deepest points of every pool in every slice, sorted from the feet up."""
+    seeds = []
+    for k, pool in enumerate(pools):
+        depth = ndimage.distance_transform_edt(np.pad(ndimage.median_filter(pool, 3), 1))[1:-1, 1:-1]
+        peaks = (depth >= 5.5 / _GRID_MM) & (depth == ndimage.maximum_filter(depth, 9))
+        seeds += [(k, j, i) for j, i in np.argwhere(peaks)]
+    centres = image.grid.to_lps(np.reshape(seeds, (-1, 3)))
+    spokes = _spokes(_X, _Y)
+    for _ in range(3):
+        hu = np.median(image.sample(centres[:, None] + spokes * 4), axis=1).clip(_BLOOD_HU)
+        fit, agreement = _ellipses(_edges_mm(image, centres, spokes, hu))
+        centres = centres + fit[:, 1:2] * _X + fit[:, 2:3] * _Y
+    roundness = agreement * np.exp(-((np.hypot(fit[:, 3], fit[:, 4]) / fit[:, 0] / 0.22) ** 2))
+    keep = (roundness > 0.3) & (fit[:, 0] > 8)
+    return _Discs(centres[keep], fit[keep, 0], roundness[keep], hu[keep])
+
+
+def _columns(discs: _Discs) -> list[Array]:
+    """Stacks of discs that continue each other, as indices from the feet up, the best first."""
+    centres, count = discs.centres_mm, len(discs.hu)
+    total, below = discs.roundness**2, np.full(count, -1)
+    for n in range(count):
+        rise, aside = centres[n, 2] - centres[:n, 2], np.linalg.norm(centres[n, :2] - centres[:n, :2], axis=1)
+        fits = (
+            (rise > 0.1) & (rise < 5) & (aside < 2 + 0.6 * rise) & (abs(discs.radii_mm[n] - discs.radii_mm[:n]) < 2.5)
+        )
+        if fits.any():
+            below[n] = np.argmax(total[:n] * fits)
+            total[n] += total[below[n]]
+    columns, free = [], np.ones(count, bool)
+    for top in np.argsort(-total):
+        column = []
+        while top >= 0 and free[top]:
+            column.append(top)
+            free[top], top = False, below[top]
+        if len(column) >= 3 and top < 0:
+            columns.append(np.array(column[::-1]))
+    return columns
+
+
+def _likeness(discs: _Discs, column: Array, pool_mm: Points) -> float:
+    """How much a column resembles the ascending aorta: round, wide, and with the heart's blood below and behind."""
+    foot, radius = discs.centres_mm[column[:10]].mean(axis=0), np.median(discs.radii_mm[column])
+    offset = pool_mm - foot
+    around = offset[np.linalg.norm(offset, axis=1) < 90]
+    behind = np.mean(around[:, 1] > radius) if len(around) else 0.0
+    below = np.mean(around[:, 2] < 0) if len(around) else 0.0
+    length = min(float((discs.roundness[column] ** 2).sum()) * _GRID_MM, 25)
+    size = np.interp(radius, [8, 12, 22, 30], [0.1, 1, 1, 0.3])
+    roundness = np.percentile(discs.roundness[column], 75) ** 2
+    return float(
+        length * size * roundness * np.interp(behind, [0.02, 0.12], [0.1, 1]) * np.interp(below, [0.1, 0.4], [0.2, 1])
+    )
+
+
+def _follow(image: Volume, discs: _Discs, column: Array) -> Aorta:
+    """Continue the column downwards across the vessel rather than across the slices, and outline its wall."""
+    column = column[discs.centres_mm[column, 2] < discs.centres_mm[column[0], 2] + 45]
+    hu = float(np.median(discs.hu[column]))
+    roundest = discs.roundness[column] > 0.85 * discs.roundness[column].max()
+    axis = list(discs.centres_mm[column[np.argmax(roundest) :][::-1]])
+    heading = unit(unit(axis[-1] - axis[max(len(axis) - 8, 0)]) - _Z)
+    foot = discs.centres_mm[column[0]]
+    for _ in range(int((np.linalg.norm(axis[-1] - foot) + 36) / _GRID_MM)):
+        u = unit(np.cross(_Y, heading))
+        v = np.cross(heading, u)
+        ahead = axis[-1] + heading * _GRID_MM
+        fit, agreement = _ellipses(_edges_mm(image, ahead[None], _spokes(u, v), hu))
+        axis.append(ahead + np.clip(fit[0, 1] * u + fit[0, 2] * v, -1, 1) * agreement[0])
+        heading = unit(heading + 0.15 * unit(axis[-1] - axis[-2]) - 0.02 * _Z)
+    points = smoothed(np.array(axis), 3.0)
+    spokes = _spokes(*rotation_minimising_frames(tangents(points)))
+    edges = _edges_mm(image, points, spokes, hu)
+    usual = np.median(discs.radii_mm[column])
+    edges = np.pad(np.minimum(edges, 1.3 * usual + 4), ((0, 0), (2, 2)), "wrap")
+    edges = ndimage.median_filter(edges, 5, mode="nearest")[:, 2:-2]
+    # The sinuses are a wide stretch near the column's foot, just before the narrower outflow tract.
+    width = ndimage.uniform_filter1d(np.percentile(edges, 35, axis=1), 3)
+    drop = width - ndimage.minimum_filter1d(width, 11, origin=-5, mode="nearest")
+    root = points[np.argmax((drop + 0.5) * np.exp(-((np.linalg.norm(points - foot, axis=1) / 22) ** 2)))]
+    return Aorta(points, points[:, None] + spokes * edges[..., None], root, hu)
+
+
+def find_aortas(volume: Volume, most: int = 3) -> list[Aorta]:
+    """Candidates, the likeliest first. Without contrast there are none."""
+    low, high = volume.grid.bounds_mm
+    if (high - low).min() < 4 * _GRID_MM:
+        return []
+    coarse = volume.resample(Grid.axial(low, high, _GRID_MM))
+    image = Volume(ndimage.gaussian_filter(np.maximum(coarse.values, -100), 0.6), coarse.affine)
+    pools = _blood_pools(image)
+    discs = _discs(image, pools)
+    pool_mm = image.grid.to_lps(3 * np.argwhere(ndimage.minimum_filter(pools, 3)[::3, ::3, ::3]))
+    scored = sorted(((_likeness(discs, c, pool_mm), c) for c in _columns(discs)), key=lambda pair: -pair[0])
+    return [_follow(image, discs, column) for score, column in scored[:most] if score > max(0.25, 0.08 * scored[0][0])]

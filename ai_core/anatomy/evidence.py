@@ -1,0 +1,73 @@
+"""Where the coronary arteries are likely to run, according to the vessel network."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from ai_core.anatomy.aorta import Aorta
+from ai_core.geometry.arrays import Array, Point
+from ai_core.geometry.volume import Grid, Volume
+from ai_core.models.bundle import Network
+from ai_core.models.engine import Engine
+
+EVIDENCE_MM = 0.6
+_HEART_LOW_MM, _HEART_HIGH_MM = np.array([-96, -96, -134]), np.array([134, 96, 48])  # from the root; any heart fits
+_HEART_CENTRE_MM, _HEART_RADIUS_MM = np.array([18, -4, -32]), 55.0
+_TILE, _MARGIN, _CELL = 64, 4, 4  # voxels
+_LOOK_AHEAD = 14  # voxels: a tile is read when an artery comes this close to it
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """From 0 to 1, highest on a centerline."""
+
+    artery: Volume
+    vein: Volume
+
+
+def relative_brightness(hu: Array, lumen_hu: float) -> Array:
+    """HU on a scale where unenhanced blood is 0 and this scan's aorta is 1, from -2 (air) to 2.3 (calcium)."""
+    hu = hu.astype(np.float32)
+    scaled = (np.maximum(hu, -200) - 50) / np.float32(lumen_hu - 50)
+    return np.clip(scaled, -1, 1.3) + np.clip(scaled - 1.3, 0, 4) / 4 + np.clip(hu + 200, -800, 0) / 800
+
+
+def _tiles_near(index: Array, reach: int) -> set[tuple[int, ...]]:
+    corners = index[:, None] + reach * np.array(list(product((-1, 1), repeat=3)))
+    return set(map(tuple, np.unique(corners.reshape(-1, 3).astype(int) // _TILE, axis=0).tolist()))
+
+
+def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
+    """The voxels among `strong` that lie on the heart or are nearly joined to one that does."""
+    cells = strong // _CELL
+    occupied = np.zeros(np.array(grid.shape) // _CELL + 1, bool)
+    occupied[*cells.T] = True
+    group = ndimage.label(occupied, np.ones((3, 3, 3)))[0][*cells.T]
+    close = np.linalg.norm(grid.to_lps(strong) - root_mm - _HEART_CENTRE_MM, axis=1) < _HEART_RADIUS_MM
+    return strong[np.isin(group, group[close])]
+
+
+def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
+    """Run the network on the tiles around the root, then on each tile that an artery of the heart heads into."""
+    low, high = volume.grid.bounds_mm
+    root = np.clip(aorta.root_mm, low, high)
+    grid = Grid.axial(np.maximum(root + _HEART_LOW_MM, low), np.minimum(root + _HEART_HIGH_MM, high), EVIDENCE_MM)
+    maps = np.zeros((2, *grid.shape), np.float32)
+    unread = set(np.ndindex(*(-(-size // _TILE) for size in grid.shape)))
+    strong = [np.empty((0, 3), int)]
+    wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) & unread
+    while wave:
+        for start in np.array(list(wave)) * _TILE:
+            size = np.minimum(np.array(grid.shape) - start, _TILE)
+            affine = grid.affine.copy()
+            affine[:3, 3] = grid.to_lps(start - _MARGIN)
+            hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
+            (logits,) = engine.run(Network.VESSELS, relative_brightness(hu, aorta.lumen_hu)[None, None])
+            tile = 1 / (1 + np.exp(-logits[0, :, *(slice(_MARGIN, _MARGIN + n) for n in size)].clip(-30)))
+            maps[:, *(slice(a, a + n) for a, n in zip(start, size, strict=True))] = tile
+            strong.append(start + np.argwhere(tile[0] > 0.4)[::2])
+        unread -= wave
+        wave = _tiles_near(_on_heart(np.vstack(strong), grid, root), _LOOK_AHEAD) & unread
+    return Evidence(Volume(maps[0], grid.affine), Volume(maps[1], grid.affine))

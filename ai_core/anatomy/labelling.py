@@ -1,0 +1,233 @@
+"""Names the traced paths, and divides them into SCCT segments, by their shape and their place on the heart."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ai_core.anatomy.aorta import Aorta
+from ai_core.anatomy.heart_frame import HeartFrame
+from ai_core.anatomy.plausibility import bulk
+from ai_core.anatomy.tracing import Traced
+from ai_core.findings.segments import Dominance, Segment
+from ai_core.findings.tree import CoronaryTree, Span, Vessel
+from ai_core.geometry.arrays import Points, Profile
+from ai_core.geometry.curves import unit
+from ai_core.geometry.mpr import MPR_MM, points_in
+from ai_core.geometry.volume import Volume
+
+_SHORTEST_BRANCH = points_in(10)
+_LONGEST_LEFT_MAIN = points_in(32)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    tree: CoronaryTree
+    unfinished: frozenset[Segment] = frozenset()  # lost before the place where they should end
+    separate_left_ostia: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Branch:
+    path: Points
+    start: int  # where it leaves its parent
+
+    @property
+    def own(self) -> Points:
+        return self.path[self.start :]
+
+
+def _fork(path: Points, other: Points) -> int:
+    """The index at which `path` leaves `other`; its length if it never does."""
+    apart = KDTree(other).query(path)[0]
+    if apart.max() < 2.0:
+        return len(path)
+    return int(np.flatnonzero(np.append(True, apart[1 : np.argmax(apart >= 2.0)] < 0.5))[-1])
+
+
+@dataclass
+class _Labeller:
+    volume: Volume
+    lumen_hu: float
+    frame: HeartFrame
+    vessels: list[Vessel] = field(default_factory=list)
+    unfinished: set[Segment] = field(default_factory=set)
+
+    def add(self, name: str, path: Points, starts: dict[Segment, int]) -> None:
+        bounds = np.minimum([*starts.values(), len(path)], len(path)).tolist()
+        spans = [Span(s, a, b) for s, a, b in zip(starts, bounds, bounds[1:], strict=False) if b - a >= points_in(1.5)]
+        if spans:
+            self.vessels.append(Vessel(name, path, tuple(spans)))
+
+    def add_branch(self, segment: Segment, branch: _Branch) -> None:
+        self.add(segment.label, branch.path, {segment: branch.start})
+
+    def bulk(self, points: Points) -> float:
+        return float(np.median(bulk(self.volume, points, self.lumen_hu)))
+
+    def size(self, branch: _Branch) -> float:
+        return self.bulk(branch.own[: points_in(20)]) ** 2 * min(len(branch.own) * MPR_MM, 45)
+
+    def branches(self, paths: list[Points], parent: Points, others: list[Points]) -> list[_Branch]:
+        """The longest path of each limb that leaves `parent` later than it leaves `others`, in order along it."""
+        limbs: list[_Branch] = []
+        for path in sorted(paths, key=len, reverse=True):
+            start = _fork(path, parent)
+            rivals = [*others, *(limb.path for limb in limbs)]
+            if len(path) - start >= _SHORTEST_BRANCH and all(_fork(path, r) < start + points_in(2) for r in rivals):
+                limbs.append(_Branch(path, start))
+        return sorted(limbs, key=lambda limb: limb.start)
+
+    def two_largest(self, branches: list[_Branch]) -> list[_Branch]:
+        return sorted(sorted(branches, key=self.size)[-2:], key=lambda branch: branch.start)
+
+    def descent_mm(self, branch: _Branch) -> float:
+        height = self.frame.height_mm(branch.own)
+        return float(height.max() - height[0])
+
+    def more_like_lad(self, a: Points, b: Points) -> Points:
+        """At their fork, the LAD keeps nearer the septum than a diagonal and further out than a septal branch."""
+        own_a, own_b = a[_fork(a, b) :], b[_fork(b, a) :]
+        reach = min(len(own_a), len(own_b), points_in(25))
+        if reach < points_in(4):
+            return a if len(own_a) >= len(own_b) else b
+        apart = (own_a[reach - 1] - own_b[reach - 1]) / (reach * MPR_MM)
+        outward = self.frame.outward(own_a[0])
+        lead = 50 * apart @ np.cross(self.frame.axes[0], outward) + 25 * apart @ outward
+        lead *= min(reach / points_in(15), 1)
+        lead += 0.7 * (self.frame.height_mm(own_a).max() - self.frame.height_mm(own_b).max())
+        lead += 50 * (self.bulk(own_a[:reach]) - self.bulk(own_b[:reach]))
+        return a if lead >= 0 else b
+
+    def along_groove(self, path: Points, sense: int) -> Profile:
+        """How well a path has followed the atrioventricular groove by each point: turning gains, leaving it loses."""
+        height = self.frame.height_mm(path)
+        return sense * self.frame.angle_deg(path) - 1.3 * np.maximum(height - 15, 0) - np.maximum(-20 - height, 0)
+
+    def in_groove(self, paths: list[Points], sense: int) -> Points:
+        return max(
+            paths, key=lambda path: self.along_groove(path, sense).max() + 40 * self.bulk(path[len(path) // 2 :])
+        )
+
+    def right(self, paths: list[Points]) -> tuple[bool, bool]:
+        """Label the RCA. Returns whether it reaches the crux, and whether it goes on to the left ventricle."""
+        groove = self.in_groove(paths, -1)
+        angle = self.frame.angle_deg(groove)
+        turn = int(self.along_groove(groove, -1).argmax())
+        candidates = [*self.branches(paths, groove, []), _Branch(groove, turn)]
+        descending = [
+            branch
+            for branch in candidates
+            if self.descent_mm(branch) > 12 and self.frame.angle_deg(branch.path)[branch.start :].mean() < -45
+        ]
+        # The PDA lies in the posterior groove, to the right of the posterolateral branches.
+        pda = min(
+            descending,
+            key=lambda b: abs(self.frame.angle_deg(b.path)[b.start :].mean() + 72) - self.descent_mm(b),
+            default=None,
+        )
+        at_crux = pda is not None or angle[turn] < -55
+        end = pda.start if pda else turn + 1 if at_crux else len(groove)
+        margin = int(np.clip(np.argmax(angle < -28), 0.55 * end, 0.75 * end)) if at_crux else points_in(70)
+        starts = {Segment.P_RCA: 0, Segment.M_RCA: margin // 2, Segment.D_RCA: margin}
+        self.add("RCA", groove[:end], starts)
+        if not at_crux:
+            self.unfinished.add(self.vessels[-1].spans[-1].segment)
+        if pda:
+            self.add_branch(Segment.R_PDA, pda)
+        beyond = pda is not None and pda.path is not groove and len(groove) - end >= _SHORTEST_BRANCH
+        if beyond:
+            self.add_branch(Segment.R_PLB, _Branch(groove, end))
+        return at_crux, beyond
+
+    def circumflex(self, paths: list[Points], lcx: Points, lad: Points, split: int, may_dominate: bool) -> bool:
+        """Label the LCx and its branches. Returns whether it reaches the crux."""
+        angle = self.frame.angle_deg(lcx)
+        turn = int(self.along_groove(lcx, 1).argmax())
+        limbs = [
+            b for b in self.branches(paths, lcx, [lad]) if self.descent_mm(b) > 6 and b.start > split + points_in(3)
+        ]
+        tail = _Branch(lcx, turn)
+        at_crux = angle[turn] > (245 if may_dominate else 262)
+        end = len(lcx)
+        if at_crux:
+            inferior = [limb for limb in limbs if angle[min(limb.start, turn)] > angle[turn] - 55]
+            limbs = [limb for limb in limbs if limb not in inferior]
+            pda = tail if self.descent_mm(tail) > 12 else inferior.pop() if inferior else None
+            end = pda.start if pda else end
+        marginals = self.two_largest(limbs)
+        first = marginals[0].start if marginals else split + points_in(25)
+        self.add("LCx", lcx[:end], {Segment.P_LCX: split, Segment.D_LCX: first})
+        if len(lcx) < split + points_in(20) and not marginals:
+            self.unfinished.add(Segment.P_LCX)
+        for segment, branch in zip((Segment.OM1, Segment.OM2), marginals, strict=False):
+            self.add_branch(segment, branch)
+        if at_crux and pda:
+            self.add_branch(Segment.L_PDA, pda)
+        if at_crux and inferior:
+            self.add_branch(Segment.L_PLB, max(inferior, key=self.size))
+        return bool(at_crux)
+
+    def left(self, paths: list[Points], may_dominate: bool) -> tuple[bool, bool]:
+        """Label the left tree. Returns whether the LCx reaches the crux, and whether there is no left main."""
+        lad = reduce(self.more_like_lad, paths)
+        early = [path for path in paths if _fork(path, lad) < min(_LONGEST_LEFT_MAIN, len(path) - points_in(8))]
+        backward = [path for path in early if self.runs_back(path[_fork(path, lad) :])]
+        lcx = self.in_groove(backward, 1) if backward else None
+        split = _fork(lad, lcx) if lcx is not None else points_in(10)
+
+        sides = [b for b in self.branches(paths, lad, [] if lcx is None else [lcx]) if self.is_diagonal(b, lad)]
+        if lcx is not None:
+            sides += [
+                b
+                for b in self.branches(paths, lcx, [lad])
+                if b.start <= split + points_in(3) and self.descent_mm(b) > 6
+            ]
+        ramus = max((b for b in sides if b.start <= split + points_in(3)), key=self.size, default=None)
+        diagonals = self.two_largest([b for b in sides if b.start > split + points_in(3)])
+        first = min(diagonals[0].start, split + points_in(45)) if diagonals else split + points_in(25)
+        apex = int(self.frame.height_mm(lad).argmax())
+        middle = (first + apex + points_in(self.frame.short_of_apex_mm(lad[apex]))) // 2
+        middle = max(middle, first + points_in(15))
+        self.add("LAD", lad, {Segment.LM: 0, Segment.P_LAD: split, Segment.M_LAD: first, Segment.D_LAD: middle})
+        if len(lad) < middle:
+            self.unfinished.add(self.vessels[-1].spans[-1].segment)
+        for segment, branch in zip((Segment.D1, Segment.D2), diagonals, strict=False):
+            self.add_branch(segment, branch)
+        if ramus:
+            self.add_branch(Segment.RAMUS, ramus)
+        at_crux = lcx is not None and self.circumflex(paths, lcx, lad, _fork(lcx, lad), may_dominate)
+        return at_crux, split < points_in(1.5)
+
+    def runs_back(self, own: Points) -> bool:
+        """Whether a limb of the left main sets off along the atrioventricular groove rather than for the apex."""
+        heading = unit(own[min(points_in(20), len(own) - 1)] - own[0])
+        around = np.cross(self.frame.outward(own[0]), self.frame.axes[0])
+        return bool(heading @ around > 0.3 and heading @ self.frame.axes[0] < 0.68)
+
+    def is_diagonal(self, branch: _Branch, lad: Points) -> bool:
+        tip = branch.own[min(points_in(25), len(branch.own) - 1)]
+        beside = lad[np.linalg.norm(lad - tip, axis=1).argmin()]
+        around = np.cross(self.frame.outward(beside), self.frame.axes[0])
+        return bool(unit(tip - beside) @ around > 0.25 and self.descent_mm(branch) > 3)
+
+
+def label(volume: Volume, aorta: Aorta, traced: Traced) -> Labelled:
+    left, right = (side[0][0] if side else None for side in (traced.left, traced.right))
+    root = aorta.root_mm
+    if left is not None and right is not None:  # the ostia lie just above the middle of the sinuses
+        root = aorta.axis_mm[np.linalg.norm(aorta.axis_mm - (left + right) / 2 + [0, 0, 5], axis=1).argmin()]
+    labeller = _Labeller(volume, aorta.lumen_hu, HeartFrame.fit(root, traced.left))
+    right_crux, right_beyond = labeller.right(traced.right) if traced.right else (False, False)
+    left_crux, separate = labeller.left(traced.left, not right_crux) if traced.left else (False, False)
+    dominance = None
+    if right_crux:
+        dominance = Dominance.BALANCED if left_crux and not right_beyond else Dominance.RIGHT
+    elif left_crux:
+        dominance = Dominance.LEFT
+        labeller.unfinished -= {Segment.P_RCA, Segment.M_RCA, Segment.D_RCA}
+    order = ["LAD", "LCx", "RCA"]
+    vessels = sorted(labeller.vessels, key=lambda v: order.index(v.name) - 3 if v.name in order else v.spans[0].segment)
+    tree = CoronaryTree(root, left, right, tuple(vessels), dominance)
+    return Labelled(tree, frozenset(labeller.unfinished), separate)

@@ -1,0 +1,48 @@
+"""Labelled samples, whatever their source, and their cache on disk."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ai_core.geometry.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class VesselPatch:
+    """A cube on the vessel network's grid."""
+
+    brightness: Array  # relative to the aorta
+    targets: Array  # (3, *cube) from 0 to 255: near an artery's centerline, near a vein's, and not to be learnt from
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledView:
+    """A straightened stretch of artery, with one label per cross-section."""
+
+    sections: Array  # HU, as in `VesselView`
+    lumen_hu: Array
+    stenosis: Array  # share of the diameter
+    reference_mm: Array  # healthy diameter
+    soft: Array  # 1 along non-calcified plaque
+    calcium_score: Array
+    unreadable: Array  # 1, 0, or NaN where it could be either
+
+
+Sample = TypeVar("Sample", VesselPatch, LabelledView)
+
+
+def cached(kind: type[Sample], folder: Path, make: Callable[[], Iterable[Sample]]) -> list[Sample]:
+    """One shard of equally sized samples: made if `folder` is missing, then mapped from it."""
+    names = [field.name for field in fields(kind)]
+    if not folder.exists():
+        partial = folder.with_suffix(".partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        samples = list(make())
+        for name in names:
+            np.save(partial / f"{name}.npy", np.stack([getattr(sample, name) for sample in samples]))
+        partial.rename(folder)
+    columns = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
+    return [kind(*row) for row in zip(*columns, strict=True)]
