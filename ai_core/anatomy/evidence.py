@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
 from ai_core.anatomy.aorta import Aorta
 from ai_core.geometry.arrays import Array, Point
@@ -65,7 +66,7 @@ def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
             affine[:3, 3] = grid.to_lps(start - _MARGIN)
             hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
             (logits,) = engine.run(Network.VESSELS, relative_brightness(hu, aorta.lumen_hu)[None, None])
-            tile = 1 / (1 + np.exp(-logits[0, :, *(slice(_MARGIN, _MARGIN + n) for n in size)].clip(-30)))
+            tile = expit(logits[0][:, *(slice(_MARGIN, _MARGIN + n) for n in size)])
             maps[:, *(slice(a, a + n) for a, n in zip(start, size, strict=True))] = tile
             strong.append(start + np.argwhere(tile[0] > 0.4)[::2])
         unread -= wave

@@ -52,7 +52,10 @@ def _tree_scores(findings: dict[str, Any], truth: dict[str, Any]) -> tuple[float
     return float(overlap), float(distance[on].mean()), float(1 - on.mean()), float(labels_right)
 
 
-def score_case(findings: dict[str, Any], truth: dict[str, Any]) -> CaseScore:
+def score_case(findings: dict[str, Any] | None, truth: dict[str, Any]) -> CaseScore:
+    """`findings` is None for a study that was refused, which counts as N."""
+    if findings is None:
+        return CaseScore(truth["category"], None, False, False, 0.0, np.nan, np.nan, np.nan, ())
     category = findings["cad_rads"]["category"]
     true_ostia = KDTree(truth["ostia_lps_mm"])
     graded = {segment["number"]: segment["stenosis_percent"] for segment in findings["segments"]}

@@ -30,7 +30,7 @@ _FULL_GLOW = 20.0  # the Grad-CAM value of a stenosis of about 70 %
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """What the profile network says of each point of a vessel. The last three are probabilities."""
+    """What the profile network says of each point of a vessel. `soft`, `calcium` and `unreadable` are probabilities."""
 
     lumen_mm: Profile
     reference_mm: Profile
@@ -38,6 +38,7 @@ class Measured:
     soft: Profile
     calcium: Profile
     unreadable: Profile
+    doubt: Profile  # the error to expect in `stenosis`
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,15 @@ def _measure(engine: Engine, vessel: Vessel, view: VesselView, lumen_hu: float) 
     sections = np.pad(sections, ((0, 0), (0, 0), (0, (count - first) % 2 + 16), (0, 0), (0, 0)), "edge")
     rows = np.mean([engine.run(Network.PROFILE, s)[0][0] for s in (sections, sections[..., ::-1, ::-1])], axis=0)
     rows = gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 1.0, axis=1)
-    return Measured(rows[0].clip(0), rows[1].clip(0), rows[2].clip(0, 1), *expit(rows[3:]))
+    return Measured(
+        rows[0].clip(0),
+        rows[1].clip(0),
+        rows[2].clip(0, 1),
+        expit(rows[3]),
+        expit(rows[4]),
+        expit(rows[5]),
+        rows[6].clip(0),
+    )
 
 
 def _pieces(span: Span, count: int) -> list[slice]:

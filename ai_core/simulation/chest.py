@@ -1,5 +1,6 @@
 """A random chest, as signed distance fields. The origin is the centre of the aortic sinuses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +60,7 @@ class _Sculptor:
         typical = np.array(points, float)
         return (typical + self.rng.normal(0, jitter_mm, typical.shape)) @ self.pose.T * self.scale
 
-    def tube(self, knots: list[tuple[float, float, float, float]], jitter_mm: float = 1.5, size: float = 0.0) -> Array:
+    def tube(self, knots: Sequence[Sequence[float]], jitter_mm: float = 1.5, size: float = 0.0) -> Array:
         """Distance to a smooth tube through knots of x, y, z and radius."""
         typical = np.array(knots, float)
         points = spline(self.place(typical[:, :3], jitter_mm), 7.0)

@@ -1,5 +1,6 @@
 """Healthy coronary arteries, cardiac veins and lung vessels, laid onto a chest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ class _Tree:
         self.wiggle_mm = rng.uniform(0.4, 2.0)
         self.arteries: list[Artery] = []
 
-    def knots(self, course: Course) -> Points:
+    def knots(self, course: Sequence[tuple[float, float]]) -> Points:
         normal = self.rng.normal
         return np.array([self.chest.on_ventricles(t + normal(0, 0.012), a + normal(0, 2.5)) for t, a in course])
 
@@ -213,7 +214,7 @@ def random_veins(rng: Random, chest: Chest) -> Array:
     side = rng.choice([-9, 12, 16])
     great: Course = [(uniform(0.5, 0.8), 55 + side), (0.4, 66 + side), (0.22, 88), (0.08, 112)]
     great += [(uniform(-0.07, 0.02), angle) for angle in (140, 175, 210, 245, 280)]
-    courses = [
+    courses: list[tuple[Course, float, float]] = [
         (great, 0.7, uniform(3, 5)),
         ([(0.8, -82), (0.5, -84), (0.25, -85), (-0.03, -82)], 0.6, uniform(1.5, 2.6)),
     ]

@@ -41,7 +41,7 @@ def _augmented(rng: Random, sample: LabelledView) -> LabelledView:
 def _segment(rng: Random, samples: Sequence[LabelledView], most: float = 1.0) -> tuple[LabelledView, slice]:
     """A readable stretch of a random sample, narrowed by at most `most`. Half are placed over the worst lesion."""
     while True:
-        sample = samples[rng.integers(len(samples))]
+        sample = samples[int(rng.integers(len(samples)))]
         count = len(sample.stenosis)
         length = int(rng.integers(SHORTEST_PIECE, count + 1))
         middle = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", envvar="CCTA_NODE_CONFIG", help="The node's TOML settings.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where to write; made if missing.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"], typer.Option(envvar="CCTA_NODE_DEVICE", help="Where the networks run.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CaseName = Annotated[str, typer.Argument(metavar="CASE", help="A case id, accession number or Study Instance UID.")]

@@ -1,21 +1,19 @@
 """Commands on folders of DICOM files: `analyze` and `simulate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-_NO_SUITABLE_SERIES = 3
+from dicomnode.cli.options import Device, Out
 
-Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where to write; made if missing.")]
+_NO_SUITABLE_SERIES = 3
 
 
 def analyze(
     path: Annotated[Path, typer.Argument(exists=True, metavar="PATH", help="A folder of DICOM files, at any depth.")],
     out: Out,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(envvar="CCTA_NODE_DEVICE", help="Where the networks run.")
-    ] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Analyse a study on disk, with no network and no database.
 
@@ -48,7 +46,7 @@ def simulate(
     out: Out,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same study.")] = 0,
     category: Annotated[
-        int | None, typer.Option(min=0, max=5, metavar="N", help="CAD-RADS category; drawn at random if left out.")
+        int | None, typer.Option(min=0, max=5, metavar="N", help="CAD-RADS category; by default the seed modulo 6.")
     ] = None,
 ) -> None:
     """Write a simulated CCTA as DICOM, with its truth.json."""

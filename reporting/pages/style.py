@@ -24,7 +24,6 @@ STENOSIS_BANDS = (
     (50, "50-69%", (245, 160, 20)),
     (70, "70-100%", (255, 84, 62)),
 )
-OBSTRUCTIVE_PERCENT = 50
 CATEGORY_COLOURS = {
     category: STENOSIS_BANDS[min(int(category[0]), 4)][2] for category in ("0", "1", "2", "3", "4A", "4B", "5")
 }

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from ai_core.findings.analysis import Analysis, SegmentFinding, Status
+from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.geometry.arrays import Array, Points
 from reporting import wording
 from reporting.pages import style
@@ -47,7 +48,7 @@ def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
             if percent is None:
                 pen.line(course, style.segment_colour(finding), 4, dash=6)
             else:
-                pen.line(course, style.stenosis_colour(percent), 9 if percent >= style.OBSTRUCTIVE_PERCENT else 5)
+                pen.line(course, style.stenosis_colour(percent), 9 if percent >= OBSTRUCTIVE_PERCENT else 5)
         for course in courses.values():
             pen.disc(course[0], 2.5, style.PANEL, style.PANEL)
         for ostium in ostia:

@@ -7,7 +7,9 @@ import pytest
 
 
 def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def require(*programs):

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint weights
+
+demo: .venv/.installed-core
+	$(BIN)/ccta-node demo --out demo-output
+
+test: .venv/.installed-test
+	$(BIN)/pytest
+
+lint: .venv/.installed-lint .venv/.installed-train
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+weights: .venv/.installed-train
+	$(BIN)/ccta-node train --out ai_core/models/bundled
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ccta-node needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".$(if $(filter core,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Evaluation on whole simulated studies."""
