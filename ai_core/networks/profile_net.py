@@ -20,8 +20,8 @@ class ProfileNet(nn.Module):
     """(batch, 1, even number of points, 28, 28) -> (batch, 7, points).
 
     The rows are lumen diameter and healthy diameter in mm, stenosis as a share of the diameter, logits for
-    non-calcified plaque, calcium and an unreadable image, and the error to expect in the stenosis. It learns the
-    correction for blur and calcium blooming from the simulator's truth, and sees 22 mm each way for the reference.
+    non-calcified plaque and calcium, the error to expect in the stenosis, and a logit for an unreadable image. It
+    learns to correct for blur and calcium blooming from the simulator's truth, and sees 22 mm each way.
     """
 
     def __init__(self) -> None:
@@ -33,15 +33,19 @@ class ProfileNet(nn.Module):
             _conv(32, 48, (3, 3, 3), (1, 2, 2)),
         )
         self.gather = nn.Sequential(nn.Conv1d(48 * 16, _WIDTH, 1, bias=False), nn.BatchNorm1d(_WIDTH), nn.ReLU())
-        self.context = nn.ModuleList(_along(dilation) for dilation in (1, 2, 4, 8, 12, 2, 1))
-        self.head = nn.ConvTranspose1d(_WIDTH, 7, 4, 2, 1)
+        self.nearby = nn.Sequential(_along(1), _along(2))
+        self.context = nn.ModuleList(_along(dilation) for dilation in (4, 8, 12, 2, 1))
+        self.head = nn.ConvTranspose1d(_WIDTH, 6, 4, 2, 1)
+        self.quality = nn.ConvTranspose1d(_WIDTH, 1, 4, 2, 1)  # blur further along must not count here
 
     def forward(self, sections: Tensor) -> Tensor:
         features = self.gather(self.across(sections).permute(0, 1, 3, 4, 2).flatten(1, 3))
+        nearby = features = features + self.nearby(features)
         for layer in self.context:
             features = features + layer(features)
         with torch.autocast(features.device.type, enabled=False):
             typical, scale = features.new_tensor(
-                [[2.5, 2.5, 0, -1, -2, -2, 0], [0.2, 0.2, 0.05, 1, 1, 1, 0.02]]
+                [[2.5, 2.5, 0, -1, -2, 0, -2], [0.2, 0.2, 0.05, 1, 1, 0.02, 1]]
             ).float()
-            return self.head(features.float()) * scale[:, None] + typical[:, None]
+            rows = torch.cat([self.head(features.float()), self.quality(nearby.float())], dim=1)
+            return rows * scale[:, None] + typical[:, None]

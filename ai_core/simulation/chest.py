@@ -106,8 +106,8 @@ def _left_atrium(make: _Sculptor, ragged: Array) -> Array:
     return merge(blood, appendage + ragged, 3)
 
 
-def _right_atrium(make: _Sculptor, ragged: Array) -> Array:
-    blood = make.chamber((-33, 7, -34), (19, 22, 26))
+def _right_atrium(make: _Sculptor, ragged: Array, past_groove: Array) -> Array:
+    blood = -merge(-make.chamber((-33, 7, -34), (19, 22, 26)), -past_groove, 8)
     blood = merge(blood, make.tube([(-33, -2, -20, 12), (-31, -14, -3, 8), (-25, -24, 8, 4)], 2.0) + ragged, 5)
     blood = merge(blood, make.tube([(-33, 13, -15, 10), (-34, 13, 25, 9), (-31, 12, 90, 9)]), 4)
     return merge(blood, make.tube([(-29, 20, -50, 11), (-27, 26, -85, 10)]), 4)
@@ -183,7 +183,8 @@ def random_chest(rng: Random) -> Chest:
     tricuspid = capsules(np.array([make.place((-28, 4, -36)), right_centre + 8 * axes[1]]), 15 * make.scale)
     right = merge(right, tube_distance(FIELD_GRID, tricuspid, FAR_MM), 4)
     right = np.minimum(
-        merge(right, _pulmonary_artery(make) - 0.6 * swelling, 5), _right_atrium(make, ragged) + 0.7 * bumps - swelling
+        merge(right, _pulmonary_artery(make) - 0.6 * swelling, 5),
+        _right_atrium(make, ragged, toward_apex - 3) + 0.7 * bumps - swelling,
     )
     right = np.maximum(right, np.maximum(-left_cut, np.maximum(1.5 - left, rng.uniform(1, 3.5) - aorta)))
 

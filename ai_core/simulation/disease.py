@@ -102,7 +102,7 @@ def without_disease(rng: Random, arteries: list[Artery]) -> list[DiseasedArtery]
     made: dict[Artery | None, DiseasedArtery] = {}
     for artery in arteries:
         stenosis, wall, hu, soft, score = np.zeros((5, len(artery.points)))
-        uneven = 1 + rng.uniform(0, 0.07) * noise_along(rng, len(soft), rng.uniform(6, 25))[:, 0]  # beam hardening
+        uneven = 1 + rng.uniform(0, 0.09) * noise_along(rng, len(soft), rng.uniform(6, 25))[:, 0]  # beam hardening
         made[artery] = DiseasedArtery(
             artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, uneven
         )

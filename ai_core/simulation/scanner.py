@@ -12,7 +12,6 @@ from ai_core.geometry.volume import AIR_HU, Grid, Volume
 from ai_core.simulation.shapes import Random, coordinates
 
 READABLE_MOTION_MM = 1.3  # up to here an artery stays readable
-UNREADABLE_MOTION_MM = 2.6
 
 
 @dataclass(frozen=True, eq=False)

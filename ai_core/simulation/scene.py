@@ -90,7 +90,7 @@ class Scene:
             for a in healthy
             if a.radius_mm[0] > 1.3 and sleeve_mm > 0.6
         ]
-        others = random_veins(rng, chest), random_lung_vessels(rng, chest), random_chamber_strands(rng, chest)
+        others = random_veins(rng, chest, healthy), random_lung_vessels(rng, chest), random_chamber_strands(rng, chest)
         return cls(
             chest,
             arteries,
@@ -104,12 +104,13 @@ class Scene:
         self, rng: Random, low_mm: Point, high_mm: Point, contrast: Contrast, scanner: Scanner, motions: list[Motion]
     ) -> Volume:
         grid = scanner.render_grid(low_mm, high_mm)
-        image = self._render(grid, contrast)
+        image = self.render(rng, grid, contrast)
         for motion in motions:
             motion.apply(rng, image, grid)
         return scanner.acquire(rng, image, grid)
 
-    def _render(self, grid: Grid, contrast: Contrast) -> Array:
+    def render(self, rng: Random, grid: Grid, contrast: Contrast, unrest: Motion | None = None) -> Array:
+        """The true image. `unrest` moves only what surrounds the arteries, which stay sharp."""
         edge_mm = float(grid.spacing_mm.max())
         image, solid, outside_aorta = np.empty((3, *grid.shape), np.float32)
         start, step = FIELD_GRID.to_index(grid.affine[:3, 3]), grid.spacing_mm / FIELD_GRID.spacing_mm
@@ -128,6 +129,8 @@ class Scene:
         paint([filled(self.fat_sleeves, contrast.fat)], solid)
         paint([self.soft_strands], solid)
         paint([filled(self.veins, contrast.veins), filled(self.lung_vessels, contrast.left_heart)], solid)
+        if unrest:
+            unrest.apply(rng, image, grid)
         walls, lumens = [], []
         for artery in self.arteries:
             healthy, plaque = artery.healthy, artery.wall_radius_mm > 0

@@ -48,7 +48,7 @@ def _drape(rng: Random, chest: Chest, knots: Points, clearance_mm: float, wiggle
 class _Tree:
     def __init__(self, rng: Random, chest: Chest) -> None:
         self.rng, self.chest = rng, chest
-        self.size = rng.uniform(0.8, 1.3)
+        self.size = rng.uniform(0.85, 1.33)
         self.wiggle_mm = rng.uniform(0.4, 2.0)
         self.arteries: list[Artery] = []
 
@@ -77,6 +77,8 @@ class _Tree:
         along = np.linspace(0, 1, len(points))
         radius = radii[0] + (radii[1] - radii[0]) * along ** rng.uniform(0.7, 1.4)
         radius *= 1 + rng.uniform(0.01, 0.06) * noise_along(rng, len(points), rng.uniform(5, 18))[:, 0]
+        for at_twig in rng.uniform(0, len(points), rng.integers(0, 3)):  # past a branch too fine to draw
+            radius *= 1 - rng.uniform(0, 0.13) * np.clip((np.arange(len(points)) - at_twig) / points_in(3), 0, 1)
         if parent is None:
             radius *= 1 + rng.uniform(0, 0.8) * np.exp(-np.arange(len(points)) * MPR_MM / rng.uniform(0.7, 2.5))
         self.arteries.append(Artery(points, radius, np.full(len(points), segment), parent, at))
@@ -184,7 +186,7 @@ class _Tree:
         small = dominance is Dominance.LEFT
         groove = [(0.1, 17), (0.09, 0), (0.09, -18), (0.09, -38), (0.08, -56), (0.07, -73)]
         knots = np.vstack([self.ostium(self.chest.sinus_directions[1]), self.knots(groove[: 3 if small else 6])])
-        radii = (uniform(0.95, 1.3), 0.45) if small else (uniform(1.55, 2.2), uniform(1.25, 1.6))
+        radii = (uniform(0.95, 1.3), 0.45) if small else (uniform(1.55, 2.2), uniform(1.3, 1.75))
         rca = self.grow(knots, (radii[0] * self.size, radii[1] * self.size), Segment.D_RCA, None, 0)
         margin = len(rca.points) if small else self.nearest(rca, 0.09, -28)
         rca.segments[:margin], rca.segments[: margin // 2] = Segment.M_RCA, Segment.P_RCA
@@ -208,7 +210,18 @@ def random_arteries(rng: Random, chest: Chest) -> tuple[list[Artery], Dominance]
     return tree.arteries, dominance
 
 
-def random_veins(rng: Random, chest: Chest) -> Array:
+def _step_aside(vein: Points, radius_mm: Profile, arteries: list[Artery], outward: Points) -> Points:
+    """The vein moved just clear of the arteries; where it crosses one, it climbs over."""
+    others = np.vstack([np.column_stack([a.points, a.radius_mm]) for a in arteries])
+    index = KDTree(others[:, :3])
+    for _ in range(10):
+        distance, nearest = index.query(vein)
+        overlap = np.maximum(others[nearest, 3] + radius_mm + 0.3 - distance, 0)
+        vein = vein + smoothed(unit(vein - others[nearest, :3] + 0.7 * outward) * overlap[:, None], 2.0)
+    return vein
+
+
+def random_veins(rng: Random, chest: Chest, arteries: list[Artery]) -> Array:
     """Cardiac veins as capsules. They run beside the arteries, and cross and touch them."""
     tree, uniform = _Tree(rng, chest), rng.uniform
     side = rng.choice([-9, 12, 16])
@@ -226,6 +239,7 @@ def random_veins(rng: Random, chest: Chest) -> Array:
     for course, tip_mm, mouth_mm in courses:
         points = _drape(rng, chest, tree.knots(course), uniform(0.8, 2.5), 1.0)[::3]
         radius = tip_mm + (mouth_mm - tip_mm) * np.linspace(0, 1, len(points)) ** 1.4
+        points = _step_aside(points, radius, arteries, unit(points - chest.base_mm - 30 * chest.axes[0]))
         veins.append(capsules(points, radius * (1 + 0.1 * noise_along(rng, len(points), 4)[:, 0])))
     return np.vstack(veins)
 

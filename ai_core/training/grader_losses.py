@@ -66,8 +66,8 @@ def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Rand
     measured = smooth_l1_loss(out[:, :2], sizes, reduction="none", beta=0.1).sum(1)
     narrowed = 6 * (1 + 2 * stenosis) * smooth_l1_loss(out[:, 2], stenosis, reduction="none", beta=0.05)
     plaque = binary_cross_entropy_with_logits(out[:, 3:5], labels[:, 2:4], reduction="none").sum(1)
-    quality = binary_cross_entropy_with_logits(out[:, 5], unreadable.nan_to_num(), reduction="none")
-    doubt = 20 * (out[:, 6] - (out[:, 2].detach() - stenosis).abs()) ** 2
+    quality = binary_cross_entropy_with_logits(out[:, 6], unreadable.nan_to_num(), reduction="none")
+    doubt = 20 * (out[:, 5] - (out[:, 2].detach() - stenosis).abs()) ** 2
     return (clear * (measured + narrowed + plaque) + doubt + 1.5 * quality * ~unreadable.isnan()).mean()
 
 

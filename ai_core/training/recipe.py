@@ -31,8 +31,8 @@ class Recipe:
     patch_patients: int = 240
     view_patients: int = 300
     vessel_steps: int = 12000
-    profile_steps: int = 12000
-    convmixer_steps: int = 8000
+    profile_steps: int = 10000
+    convmixer_steps: int = 6000
     multi_task_steps: int = 8000
 
     def scaled(self, effort: float) -> "Recipe":
@@ -55,7 +55,7 @@ def train_network(kind: Network, recipe: Recipe, work: Path, progress: Progress)
     if kind is Network.VESSELS:
         patches = _samples(VesselPatch, vessel_patches, recipe.patch_patients, work, progress)
         vessels = VesselNet()
-        return run(vessels, partial(vessel_loss, vessels, patches), recipe.vessel_steps, 4e-3)
+        return run(vessels, partial(vessel_loss, vessels, patches), recipe.vessel_steps, 3e-3)
     views: Sequence[LabelledView] = _samples(LabelledView, labelled_views, recipe.view_patients, work, progress)
     if kind is Network.PROFILE:
         profile = ProfileNet()

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ai_core.anatomy.evidence import EVIDENCE_MM, relative_brightness
-from ai_core.geometry.arrays import Array, Point
+from ai_core.geometry.arrays import Array, Points, Profile
 from ai_core.geometry.curves import arc_length, smoothed, tangents, unit
 from ai_core.geometry.mpr import MPR_MM, VesselView
-from ai_core.geometry.volume import Grid
+from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.inputs import LONGEST_PIECE
 from ai_core.simulation.chest import FIELD_GRID
 from ai_core.simulation.disease import DiseasedArtery
 from ai_core.simulation.kernels import BONE
-from ai_core.simulation.scanner import READABLE_MOTION_MM, UNREADABLE_MOTION_MM, Motion, Scanner
+from ai_core.simulation.scanner import Motion, Scanner
 from ai_core.simulation.scene import Contrast, Scene
 from ai_core.simulation.shapes import Random, capsules, noise_along, tube_distance
 from ai_core.simulation.vessels import lead_in
@@ -25,10 +26,24 @@ _PATCH_VOXELS = 64
 _LOWEST_AORTA_HU = 190
 
 
-def _motion(rng: Random, centre_mm: Point, chance_of_much: float) -> list[Motion]:
-    if rng.random() < chance_of_much:
-        return [Motion(centre_mm, rng.uniform(8, 40), rng.uniform(2.0, 7.0))]
-    return [Motion(centre_mm, rng.uniform(10, 30), rng.uniform(0.4, READABLE_MOTION_MM))] if rng.random() < 0.35 else []
+def _scan(
+    rng: Random, scene: Scene, contrast: Contrast, scanner: Scanner, points: Points, margin_mm: float
+) -> tuple[Volume, Profile]:
+    """A scan around the points, often with motion, and whether motion spoilt each point: 1, 0, or NaN if unclear."""
+    grid = scanner.render_grid(points.min(axis=0) - margin_mm, points.max(axis=0) + margin_mm + 1)
+    unrest = Motion(rng.choice(points), 60, rng.uniform(1, 4)) if rng.random() < 0.35 else None
+    image = scene.render(rng, grid, contrast, unrest)
+    spoilt = np.zeros(len(points))
+    if (kind := rng.random()) < 0.55:
+        travel_mm = rng.uniform(2.5, 8) if kind < 0.22 else rng.uniform(0.4, 2.2)
+        motion = Motion(rng.choice(points), rng.uniform(6, 35), travel_mm)
+        around = points[:, None] + rng.normal(0, 1.0, (40, 3))
+        still = Volume(image, grid.affine).sample(around)
+        motion.apply(rng, image, grid)
+        change = gaussian_filter1d(np.abs(Volume(image, grid.affine).sample(around) - still).mean(axis=1), 5)
+        damage, travel = change / contrast.aorta, motion.travel_at(points)
+        spoilt = np.select([(travel < 1.7) | (damage < 0.14), (travel > 2.5) & (damage > 0.21)], [0, 1], np.nan)
+    return scanner.acquire(rng, image, grid), spoilt
 
 
 def _ridge(grid: Grid, tubes: list[Array]) -> Array:
@@ -66,7 +81,7 @@ def vessel_patches(seed: int, count: int = 24) -> Iterator[VesselPatch]:
         grid = Grid.axial(centre - half, centre + half, EVIDENCE_MM)
         contrast = Contrast.random(rng, _LOWEST_AORTA_HU)
         scanner = Scanner.random(rng, contrast.aorta, harsh=True)
-        scan = scene.scan(rng, centre - half - 1, centre + half + 2, contrast, scanner, _motion(rng, centre, 0.2))
+        scan, _ = _scan(rng, scene, contrast, scanner, centre[None], half + 1)
         targets = [
             _ridge(grid, [tube[filled] for tube, filled in tubes]),
             _ridge(grid, [scene.veins]),
@@ -133,12 +148,9 @@ def labelled_views(seed: int, count: int = 32) -> Iterator[LabelledView]:
         drowned = rng.random() < 0.04
         if drowned:
             scanner = replace(scanner, noise_hu=contrast.aorta / rng.uniform(2.5, 4.5), grain_mm=rng.uniform(0.3, 0.7))
-        motions = _motion(rng, rng.choice(points), 0.2)
-        scan = scene.scan(rng, points.min(axis=0) - 8, points.max(axis=0) + 9, contrast, scanner, motions)
-        travel = sum((motion.travel_at(points) for motion in motions), np.zeros(len(points)))
-        unreadable = np.select(
-            [drowned | (travel >= UNREADABLE_MOTION_MM), travel <= READABLE_MOTION_MM], [1, 0], np.nan
-        )
+        scan, unreadable = _scan(rng, scene, contrast, scanner, points, 8)
+        if drowned:
+            unreadable[:] = 1
         if rng.random() < 0.05:  # the tracer has left the artery
             astray = np.clip(
                 3 - np.abs(np.arange(len(points)) - rng.uniform(0, len(points))) / rng.uniform(6, 20), 0, 1
