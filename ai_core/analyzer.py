@@ -21,7 +21,7 @@ from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.engine import Engine
 
 LEAST_AORTA_HU = 150
-_CONFIRMING_EXTENT_MM = 80  # of coronary artery on both sides together; no other column has that
+_CONFIRMED = 1.2  # of `Traced.joined`: arteries pass close to other columns, but open into none
 _HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 12, 55  # the least that holds the left main and the distal RCA
 
 
@@ -112,9 +112,9 @@ class Analyzer:
                 evidence = gather_evidence(volume, aorta, self._engine)
             with stage("centerlines"):
                 attempts.append((aorta, trace(volume, aorta, evidence)))
-            if attempts[-1][1].extent_mm >= _CONFIRMING_EXTENT_MM:
+            if attempts[-1][1].joined >= _CONFIRMED:
                 break
-        aorta, traced = attempts[-1] if attempts[-1][1].extent_mm >= _CONFIRMING_EXTENT_MM else attempts[0]
+        aorta, traced = max(attempts, key=lambda attempt: attempt[0].likeness ** 0.5 * (0.3 + attempt[1].joined))
         if aorta.lumen_hu < LEAST_AORTA_HU:
             message = f"No contrast, or too little: the aorta has {aorta.lumen_hu:.0f} HU and needs {LEAST_AORTA_HU}."
             raise UnsuitableInput("no_contrast", message)

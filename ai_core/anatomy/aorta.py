@@ -25,6 +25,7 @@ class Aorta:
     wall_mm: Array  # (len(axis_mm), rays, 3)
     root_mm: Point  # an estimate of the centre of the sinuses
     lumen_hu: float
+    likeness: float  # 0 to 1, from its shape and its neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,22 +108,35 @@ def _columns(discs: _Discs) -> list[Array]:
     return columns
 
 
-def _likeness(discs: _Discs, column: Array, pool_mm: Points) -> float:
-    """How much a column resembles the ascending aorta: round, wide, and with the heart's blood below and behind."""
+def _descending_hu(discs: _Discs, columns: list[Array]) -> float | None:
+    """The brightness of the hindmost long, round column, which is the descending aorta if the scan shows it."""
+    regular = [column for column in columns if len(column) > 25 and np.median(discs.roundness[column]) > 0.8]
+    hindmost = max(regular, key=lambda column: discs.centres_mm[column, 1].mean(), default=None)
+    if hindmost is None or discs.centres_mm[hindmost, 1].mean() < np.percentile(discs.centres_mm[:, 1], 70):
+        return None
+    return float(np.median(discs.hu[hindmost[-25:]]))
+
+
+def _likeness(discs: _Discs, column: Array, pool_mm: Points, descending_hu: float | None) -> float:
+    """How much a column resembles the ascending aorta, from 0 to 1. No single cue can rule it out."""
     foot, radius = discs.centres_mm[column[:10]].mean(axis=0), np.median(discs.radii_mm[column])
     offset = pool_mm - foot
     around = offset[np.linalg.norm(offset, axis=1) < 90]
-    behind = np.mean(around[:, 1] > radius) if len(around) else 0.0
-    below = np.mean(around[:, 2] < 0) if len(around) else 0.0
-    length = min(float((discs.roundness[column] ** 2).sum()) * _GRID_MM, 25)
-    size = np.interp(radius, [8, 12, 22, 30], [0.1, 1, 1, 0.3])
-    roundness = np.percentile(discs.roundness[column], 75) ** 2
-    return float(
-        length * size * roundness * np.interp(behind, [0.02, 0.12], [0.1, 1]) * np.interp(below, [0.1, 0.4], [0.2, 1])
-    )
+    on_right, behind, below = np.sum(around * [-1, 1, -1] > [radius, radius, 0], axis=0) / max(len(around), 1)
+    mismatch = abs(np.log(np.median(discs.hu[column]) / descending_hu)) if descending_hu else 0.0
+    cues = [
+        min((discs.roundness[column] ** 2).sum() * _GRID_MM / 18, 1),
+        np.percentile(discs.roundness[column], 75) ** 2,
+        np.interp(radius, [8, 11.5, 22, 30], [0.1, 1, 1, 0.3]),
+        np.interp(behind, [0.02, 0.12], [0.1, 1]),  # unlike the descending aorta
+        np.interp(on_right, [0.0, 0.03], [0.5, 1]),  # unlike the superior vena cava
+        np.interp(below, [0.1, 0.4], [0.2, 1]),
+        np.interp(mismatch, [0.12, 0.35], [1, 0.4]),  # unlike the right heart's vessels
+    ]
+    return float(np.prod(cues))
 
 
-def _follow(image: Volume, discs: _Discs, column: Array) -> Aorta:
+def _follow(image: Volume, discs: _Discs, column: Array, likeness: float) -> Aorta:
     """Continue the column downwards across the vessel rather than across the slices, and outline its wall."""
     column = column[discs.centres_mm[column, 2] < discs.centres_mm[column[0], 2] + 45]
     hu = float(np.median(discs.hu[column]))
@@ -146,8 +160,10 @@ def _follow(image: Volume, discs: _Discs, column: Array) -> Aorta:
     # The sinuses are a wide stretch near the column's foot, just before the narrower outflow tract.
     width = ndimage.uniform_filter1d(np.percentile(edges, 35, axis=1), 3)
     drop = width - ndimage.minimum_filter1d(width, 11, origin=-5, mode="nearest")
-    root = points[np.argmax((drop + 0.5) * np.exp(-((np.linalg.norm(points - foot, axis=1) / 22) ** 2)))]
-    return Aorta(points, points[:, None] + spokes * edges[..., None], root, hu)
+    root = points[
+        np.argmax((drop.clip(0, 4) + 0.5) * np.exp(-((np.linalg.norm(points - foot - 4 * _Z, axis=1) / 22) ** 2)))
+    ]
+    return Aorta(points, points[:, None] + spokes * edges[..., None], root, hu, likeness)
 
 
 def find_aortas(volume: Volume, most: int = 3) -> list[Aorta]:
@@ -160,5 +176,7 @@ def find_aortas(volume: Volume, most: int = 3) -> list[Aorta]:
     pools = _blood_pools(image)
     discs = _discs(image, pools)
     pool_mm = image.grid.to_lps(3 * np.argwhere(ndimage.minimum_filter(pools, 3)[::3, ::3, ::3]))
-    scored = sorted(((_likeness(discs, c, pool_mm), c) for c in _columns(discs)), key=lambda pair: -pair[0])
-    return [_follow(image, discs, column) for score, column in scored[:most] if score > max(0.25, 0.08 * scored[0][0])]
+    columns = _columns(discs)
+    descending_hu = _descending_hu(discs, columns)
+    scored = sorted(((_likeness(discs, c, pool_mm, descending_hu), c) for c in columns), key=lambda pair: -pair[0])
+    return [_follow(image, discs, c, score) for score, c in scored[:most] if score > max(0.015, 0.12 * scored[0][0])]

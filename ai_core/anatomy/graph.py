@@ -1,7 +1,7 @@
 """The voxels with artery evidence as a graph, and the cheapest paths through it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -82,6 +82,13 @@ class VesselGraph:
             gain[path] = 0
         return found
 
+    def without(self, nodes: Array) -> "VesselGraph":
+        """The graph with those nodes cut off."""
+        edges = self.costs.tocoo()
+        keep = ~(np.isin(edges.row, nodes) | np.isin(edges.col, nodes))
+        kept = coo_array((edges.data[keep], (edges.row[keep], edges.col[keep])), edges.shape)
+        return replace(self, costs=kept.tocsr())
+
     def bridged(self) -> "VesselGraph":
         """The graph with edges across gaps, such as occlusions and blur, wherever a vessel's end points at more."""
         _, piece = connected_components(self.costs, directed=False)
@@ -100,14 +107,15 @@ class VesselGraph:
             # An end that points back is a far better match than the side of a vessel.
             facing = np.concatenate([-(direction[: len(tips)] * headings).sum(axis=1), np.full(len(ridge), 0.45)])
             effort = gap * (1 + 3 * (1 - direction @ heading) + 3 * (1 - facing))
-            effort[piece[targets] == piece[tip]] = np.inf
+            # Within one piece, only two ends that face each other can mark a gap; the piece may be joined by a vein.
+            effort[(piece[targets] == piece[tip]) & ((facing < 0.7) | (gap < 2))] = np.inf
             best = effort.argmin()
             if effort[best] < 1.6 * _LONGEST_GAP_MM and gap[best] < _LONGEST_GAP_MM:
-                edges[min(tip, targets[best]), max(tip, targets[best])] = 25 * effort[best]
+                edges[min(tip, targets[best]), max(tip, targets[best])] = 12 * effort[best]
         if not edges:
             return self
         bridges = coo_array((list(edges.values()), tuple(zip(*edges, strict=True))), shape=self.costs.shape)
-        return VesselGraph(self.points, self.strength, (self.costs + bridges).tocsr(), self.index)
+        return replace(self, costs=(self.costs + bridges).tocsr())
 
     def _ends(self, nodes: Array) -> list[tuple[int, Array]]:
         """The tips of one connected piece, each with the direction in which it runs out."""

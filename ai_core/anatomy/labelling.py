@@ -149,7 +149,9 @@ class _Labeller:
             b for b in self.branches(paths, lcx, [lad]) if self.descent_mm(b) > 6 and b.start > split + points_in(3)
         ]
         tail = _Branch(lcx, turn)
-        at_crux = angle[turn] > (245 if may_dominate else 262)
+        # A dominant LCx is still wide at the crux; a twig that gets there, or a vein, is not.
+        wide = self.bulk(lcx[max(turn - points_in(30), 0) : turn + 1]) > 0.35
+        at_crux = wide and angle[turn] > (245 if may_dominate else 262)
         end = len(lcx)
         if at_crux:
             inferior = [limb for limb in limbs if angle[min(limb.start, turn)] > angle[turn] - 55]
@@ -191,7 +193,7 @@ class _Labeller:
         middle = (first + apex + points_in(self.frame.short_of_apex_mm(lad[apex]))) // 2
         middle = max(middle, first + points_in(15))
         self.add("LAD", lad, {Segment.LM: 0, Segment.P_LAD: split, Segment.M_LAD: first, Segment.D_LAD: middle})
-        if len(lad) < middle:
+        if len(lad) < min(middle, split + points_in(60)):
             self.unfinished.add(self.vessels[-1].spans[-1].segment)
         for segment, branch in zip((Segment.D1, Segment.D2), diagonals, strict=False):
             self.add_branch(segment, branch)
@@ -202,9 +204,10 @@ class _Labeller:
 
     def runs_back(self, own: Points) -> bool:
         """Whether a limb of the left main sets off along the atrioventricular groove rather than for the apex."""
-        heading = unit(own[min(points_in(20), len(own) - 1)] - own[0])
-        around = np.cross(self.frame.outward(own[0]), self.frame.axes[0])
-        return bool(heading @ around > 0.3 and heading @ self.frame.axes[0] < 0.68)
+        start = own[: points_in(45)]
+        angle, height = self.frame.angle_deg(start), self.frame.height_mm(start)
+        progress = angle - angle[0] - 1.3 * np.maximum(height - max(height[0], 0) - 6, 0)
+        return bool(progress.max() > min(22, 1.1 * len(start) * MPR_MM))
 
     def is_diagonal(self, branch: _Branch, lad: Points) -> bool:
         tip = branch.own[min(points_in(25), len(branch.own) - 1)]

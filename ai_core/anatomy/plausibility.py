@@ -29,22 +29,44 @@ def _headings(line: Points, steps: int) -> tuple[Points, Points]:
     return unit(line - line[np.maximum(index - steps, 0)]), unit(line[np.minimum(index + steps, len(line) - 1)] - line)
 
 
-def _unlikely_gaps(line: Points, strength: Profile, calibre: Profile) -> Iterator[int]:
+def _usual(values: Profile, stretch: slice) -> float:
+    return float(np.percentile(values[max(stretch.start, 0) : stretch.stop], 70))
+
+
+def _unlikely_gaps(line: Points, artery: Profile, calibre: Profile) -> Iterator[int]:
     """A wide artery cannot just end, so it may cross a long gap, straight on. A thin one fades, and may not."""
     arriving, leaving = _headings(line, 12)
-    for (gap,) in ndimage.find_objects(ndimage.label(strength < _WEAK)[0]):
+    for (gap,) in ndimage.find_objects(ndimage.label(artery < _WEAK)[0]):
         start, stop = gap.start, gap.stop
         if start < 6 or stop > len(line) - 4:
             continue
-        missing_mm = float((1 - strength[gap] / _WEAK).sum() * _STEP_MM)
-        before = np.percentile(calibre[max(start - 30, 0) : start], 70)
-        after = np.percentile(calibre[stop : stop + 30], 70)
+        missing_mm = float((1 - artery[gap] / _WEAK).sum() * _STEP_MM)
+        before, after = _usual(calibre, slice(start - 30, start)), _usual(calibre, slice(stop, stop + 30))
         across = unit(line[stop] - line[start - 1]) if stop - start > 6 else leaving[stop]
         straight = min(arriving[start] @ across, across @ leaving[stop])
         allowed_mm = np.interp(min(before, after + 0.25), [0.3, 0.45, 0.7], [1.0, 3.5, 32])
-        allowed_mm *= np.interp(straight, [0, 0.5, 0.8], [0.03, 0.25, 1])
-        if missing_mm > allowed_mm or (missing_mm > 0.3 and after > before + 0.15 and before < 0.5):
-            yield start + int(strength[gap].argmin())
+        if missing_mm > allowed_mm * np.interp(straight, [0, 0.55, 0.85], [0.03, 0.12, 1]):
+            yield start + int(artery[gap].argmin())
+
+
+def _hops(line: Points, artery: Profile, vein: Profile, calibre: Profile) -> Iterator[int]:
+    """A step across to a neighbouring vessel shows as a dip in the evidence at a bend, as a real fork also does.
+
+    It is a step if what follows looks like a vein, is wider than what came before, or runs back the way it came.
+    """
+    arriving, leaving = _headings(line, 8)
+    bend_deg = np.degrees(np.arccos(ndimage.minimum_filter1d((arriving * leaving).sum(axis=1), 11).clip(-1, 1)))
+    dips = np.flatnonzero((artery == ndimage.minimum_filter1d(artery, 13)) & (bend_deg > 40))
+    for at in dips[(dips >= 10) & (dips < len(line) - 8)].tolist():
+        before, after = slice(at - 24, at - 2), slice(at + 3, at + 30)
+        depth = artery[at] / max(min(_usual(artery, before), _usual(artery, after)), 0.01)
+        was, becomes = _usual(calibre, before), _usual(calibre, after)
+        venous = vein[after].mean() / max(artery[after].mean(), 0.01)
+        trunk = was > 0.75 and becomes > 0.5  # motion makes a main vessel bend and look like anything
+        if bend_deg[at] > np.interp(depth, [0.3, 0.9], [95, 145]) or (
+            depth < 0.75 and not trunk and (venous > 0.3 or (venous > 0.08 and was < min(0.42, becomes - 0.08)))
+        ):
+            yield at
 
 
 def first_stray(path: Points, volume: Volume, aorta: Aorta, evidence: Evidence) -> int | None:
@@ -52,25 +74,12 @@ def first_stray(path: Points, volume: Volume, aorta: Aorta, evidence: Evidence) 
     line = evenly_spaced(path, _STEP_MM)
     artery, vein = evidence.artery.sample(line, 0.0), evidence.vein.sample(line, 0.0)
     calibre = bulk(volume, line, aorta.lumen_hu)
-    arriving, leaving = _headings(line, 10)
     along = np.arange(len(line)) * _STEP_MM
-
-    def mean(values: Array, over_mm: float) -> Array:
-        return ndimage.uniform_filter1d(values, round(over_mm / _STEP_MM), mode="nearest")
-
-    turn = np.where((along > 4) & (along < along[-1] - 3), (arriving * leaving).sum(axis=1), 1)
     sustained = ndimage.maximum_filter1d(ndimage.median_filter(calibre, 15, mode="nearest"), 70, mode="nearest")
-    thinnest = np.minimum.accumulate(sustained)
-    wrong = (
-        (
-            (turn < np.where(mean(artery, 4) > 0.55, -0.6, -0.2)) & (turn == ndimage.minimum_filter1d(turn, 9))
-        )  # onto a neighbour
-        | ((mean(vein, 15) > 1.5 * mean(artery, 15) + 0.1) & (along > 25))
-        | (ndimage.median_filter(calibre, 25, mode="nearest") > 1.5 * thinnest + 0.12)  # arteries only taper
-        | (volume.sample(line, 0.0) < _NOT_IN_THE_HEART_HU)
-        | (along > _LONGEST_MM)
-    )
-    first = min([*np.flatnonzero(wrong)[:1], *_unlikely_gaps(line, artery, calibre)], default=None)
-    if first is None:
+    widens = ndimage.median_filter(calibre, 25, mode="nearest") > 1.5 * np.minimum.accumulate(sustained) + 0.12
+    is_vein = (ndimage.uniform_filter1d(vein - 1.5 * artery, 30, mode="nearest") > 0.1) & (along > 25)
+    wrong = widens | is_vein | (volume.sample(line, 0.0) < _NOT_IN_THE_HEART_HU) | (along > _LONGEST_MM)
+    suspects = [*np.flatnonzero(wrong)[:1], *_unlikely_gaps(line, artery, calibre), *_hops(line, artery, vein, calibre)]
+    if not suspects:
         return None
-    return int(np.clip(np.searchsorted(arc_length(path), first * _STEP_MM), 1, len(path) - 1))
+    return int(np.clip(np.searchsorted(arc_length(path), min(suspects) * _STEP_MM), 1, len(path) - 1))

@@ -1,31 +1,26 @@
-"""From evidence to unlabelled centerlines: the two ostia, and every path that leads away from them."""
+"""From evidence to unlabelled centerlines: every path that leads away from the two ostia."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ai_core.anatomy.aorta import Aorta
-from ai_core.anatomy.evidence import Evidence, relative_brightness
+from ai_core.anatomy.evidence import Evidence
 from ai_core.anatomy.graph import VesselGraph
+from ai_core.anatomy.ostia import find_ostia
 from ai_core.anatomy.plausibility import first_stray
 from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import (
-    arc_length,
     evenly_spaced,
     rotation_minimising_frames,
     smoothed,
     tangents,
-    unit,
 )
 from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Volume
 
-# Where each ostium lies around the aorta, in degrees from the patient's left towards the back.
-_LEFT_SINUS_DEG, _RIGHT_SINUS_DEG = 22.0, -105.0
-_SINUS_WIDTH_DEG = 68.0
-_FARTHEST_START_MM = 9.0  # from the aortic wall; an ostial occlusion longer than this leaves the ostium unfound
+_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,49 +29,7 @@ class Traced:
 
     left: list[Points]
     right: list[Points]
-
-    @property
-    def extent_mm(self) -> float:
-        """How far both trees reach, as a test of whether they grew from the true aorta."""
-        return sum(min(len(side[0]) * MPR_MM, 60) for side in (self.left, self.right) if side)
-
-
-def _ostium(
-    graph: VesselGraph, volume: Volume, aorta: Aorta, sinus_deg: float, stray: Callable[[Array], int | None]
-) -> tuple[int, Points] | None:
-    """The node where the best artery leaves that sinus, and the point on the wall that it comes from."""
-    wall = aorta.wall_mm.reshape(-1, 3)
-    near = np.array(graph.index.query_ball_point(aorta.root_mm, 42), int)
-    near = near[graph.strength[near] > 0.15]
-    gap, nearest = KDTree(wall).query(graph.points[near])
-    centre = aorta.axis_mm[nearest // aorta.wall_mm.shape[1]]
-    outward = unit(graph.points[near] - centre)
-    turn = (np.degrees(np.arctan2(outward[:, 1], outward[:, 0])) - sinus_deg + 180) % 360 - 180
-    height = np.sign(centre[:, 2] - aorta.root_mm[2]) * np.linalg.norm(centre - aorta.root_mm, axis=1)
-    prior = np.exp(-((turn / 75) ** 2) - ((height - 6) / 22) ** 2)
-    line = centre[:, None] + (graph.points[near] - centre)[:, None] * np.linspace(0.3, 1, 24)[:, None]
-    joined = np.clip(relative_brightness(volume.sample(line), aorta.lumen_hu).min(axis=1), 0, 0.7) + 0.3
-    merit = prior * joined * np.sqrt(graph.strength[near]) * np.exp(-gap / 3)
-    merit[(np.abs(turn) > _SINUS_WIDTH_DEG) | (gap > _FARTHEST_START_MM)] = 0
-    best, best_score = None, 0.0
-    for _ in range(6):
-        if not merit.any():
-            break
-        n = int(merit.argmax())
-        for path in graph.paths([near[n]], 2.0, 1, stray):
-            line = graph.points[path]
-            early = path[arc_length(line) < 50]
-            away = np.linalg.norm(graph.points[early] - aorta.root_mm, axis=1).max() - np.linalg.norm(
-                line[0] - aorta.root_mm
-            )
-            score = merit[n] ** 0.5 * graph.strength[early].sum() * np.clip(away / 12, 0, 1)
-            if score > best_score:
-                best, best_score = n, score
-        merit[np.linalg.norm(graph.points[near] - graph.points[near[n]], axis=1) < 5] = 0
-    if best is None:
-        return None
-    start = graph.points[near[best]]
-    return int(near[best]), start - outward[best] * max((start - wall[nearest[best]]) @ outward[best], 0.01)
+    joined: float  # 0 to 2: how plainly the two arteries open into this aorta
 
 
 def _centred(path: Points, evidence: Volume) -> Points:
@@ -95,16 +48,28 @@ def _centred(path: Points, evidence: Volume) -> Points:
 def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
     graph = VesselGraph.of(evidence.artery).bridged()
 
-    def stray(path: Array) -> int | None:
-        return first_stray(graph.points[path], volume, aorta, evidence)
+    wrong_turns: list[Points] = []
 
-    ostia = [_ostium(graph, volume, aorta, sinus, stray) for sinus in (_LEFT_SINUS_DEG, _RIGHT_SINUS_DEG)]
-    sources = [ostium[0] for ostium in ostia if ostium]
-    paths = graph.paths(sources, 2.0, 40, stray) if sources else []
+    def stray(path: Array) -> int | None:
+        if (at := first_stray(graph.points[path], volume, aorta, evidence)) is not None:
+            wrong_turns.append(graph.points[path[at : at + 8]])
+        return at
+
+    ostia = find_ostia(graph, volume, aorta, stray)
+    sources = [ostium.node for ostium in ostia if ostium]
+    paths: list[Array] = []
+    for _ in range(_ROUNDS if sources else 0):  # what lay beyond a wrong turn may have a right way to it
+        wrong_turns.clear()
+        paths = graph.paths(sources, 2.0, 40, stray)
+        if not paths or not wrong_turns:
+            break
+        beyond = np.unique(np.concatenate(graph.index.query_ball_point(np.vstack(wrong_turns), 1.6))).astype(int)
+        clearance = KDTree(graph.points[np.concatenate(paths)]).query(graph.points[beyond])[0]
+        graph = graph.without(beyond[clearance > 1.3])
     left, right = (
-        [_centred(np.vstack([ostium[1], graph.points[p]]), evidence.artery) for p in paths if p[0] == ostium[0]]
+        [_centred(np.vstack([ostium.wall_mm, graph.points[p]]), evidence.artery) for p in paths if p[0] == ostium.node]
         if ostium
         else []
         for ostium in ostia
     )
-    return Traced(left, right)
+    return Traced(left, right, sum(ostium.joined for ostium in ostia if ostium))

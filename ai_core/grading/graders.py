@@ -73,8 +73,8 @@ def _measure(engine: Engine, vessel: Vessel, view: VesselView, lumen_hu: float) 
         rows[2].clip(0, 1),
         expit(rows[3]),
         expit(rows[4]),
-        expit(rows[5]),
-        rows[6].clip(0),
+        expit(rows[6]),
+        rows[5].clip(0),
     )
 
 
