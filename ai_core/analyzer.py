@@ -58,7 +58,7 @@ def _notes(tree: CoronaryTree, verdicts: list[Verdict], cad_rads: CadRads, direc
 def _misses_heart(scan: Grid, tree: CoronaryTree) -> bool:
     low, high = scan.bounds_mm
     root = tree.root_mm
-    return root is None or high[2] - root[2] < _HEART_ABOVE_ROOT_MM or root[2] - low[2] < _HEART_BELOW_ROOT_MM
+    return root is None or not low[2] + _HEART_BELOW_ROOT_MM <= root[2] <= high[2] - _HEART_ABOVE_ROOT_MM
 
 
 class Analyzer:

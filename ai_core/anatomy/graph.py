@@ -18,6 +18,7 @@ _FAINTEST = 0.05  # evidence below this is a gap
 _BREAK_EVEN = 0.16  # a path gains where its evidence is above this, and loses elsewhere
 _CLAIM_MM = 2.2  # a path claims the evidence this close to it, so that no second path runs beside it
 _LONGEST_GAP_MM = 32.0
+_COST_PER_GAP_MM = 150.0  # about that of the faintest evidence, so that a bridge cuts no corner
 _LOSS_PER_GAP_MM = 0.25
 _HALF_NEIGHBOURHOOD = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 
@@ -47,7 +48,7 @@ class VesselGraph:
         node[flat] = np.arange(len(flat))
         neighbours = node[flat[:, None] + _HALF_NEIGHBOURHOOD @ np.array(values.strides) // values.itemsize]
         a, b = np.nonzero(neighbours >= 0)[0], neighbours[neighbours >= 0]
-        cost = np.linalg.norm(points[a] - points[b], axis=1) / ((strength[a] + strength[b]) / 2 + 0.05) ** 2
+        cost = np.linalg.norm(points[a] - points[b], axis=1) / ((strength[a] + strength[b]) / 2 + 0.05) ** 3
         return cls(points, strength, coo_array((cost, (a, b)), shape=(len(flat),) * 2).tocsr(), KDTree(points))
 
     def paths(
@@ -108,10 +109,10 @@ class VesselGraph:
             facing = np.concatenate([-(direction[: len(tips)] * headings).sum(axis=1), np.full(len(ridge), 0.45)])
             effort = gap * (1 + 3 * (1 - direction @ heading) + 3 * (1 - facing))
             # Within one piece, only two ends that face each other can mark a gap; the piece may be joined by a vein.
-            effort[(piece[targets] == piece[tip]) & ((facing < 0.7) | (gap < 2))] = np.inf
+            effort[(piece[targets] == piece[tip]) & ((facing < 0.7) | (gap < 4))] = np.inf
             best = effort.argmin()
             if effort[best] < 1.6 * _LONGEST_GAP_MM and gap[best] < _LONGEST_GAP_MM:
-                edges[min(tip, targets[best]), max(tip, targets[best])] = 12 * effort[best]
+                edges[min(tip, targets[best]), max(tip, targets[best])] = _COST_PER_GAP_MM * effort[best]
         if not edges:
             return self
         bridges = coo_array((list(edges.values()), tuple(zip(*edges, strict=True))), shape=self.costs.shape)

@@ -18,6 +18,7 @@ from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.geometry.volume import Volume
 
 _SHORTEST_BRANCH = points_in(10)
+_TRIFURCATION = points_in(5)  # a branch this close to the left main's end is the ramus
 _LONGEST_LEFT_MAIN = points_in(32)
 
 
@@ -75,7 +76,11 @@ class _Labeller:
         for path in sorted(paths, key=len, reverse=True):
             start = _fork(path, parent)
             rivals = [*others, *(limb.path for limb in limbs)]
-            if len(path) - start >= _SHORTEST_BRANCH and all(_fork(path, r) < start + points_in(2) for r in rivals):
+            stump = (
+                len(path) - start >= points_in(4) and self.bulk(path[-points_in(4) :]) > 0.55
+            )  # of an occluded branch
+            counts = stump or len(path) - start >= _SHORTEST_BRANCH
+            if counts and all(_fork(path, rival) < start + points_in(2) for rival in rivals):
                 limbs.append(_Branch(path, start))
         return sorted(limbs, key=lambda limb: limb.start)
 
@@ -146,7 +151,7 @@ class _Labeller:
         angle = self.frame.angle_deg(lcx)
         turn = int(self.along_groove(lcx, 1).argmax())
         limbs = [
-            b for b in self.branches(paths, lcx, [lad]) if self.descent_mm(b) > 6 and b.start > split + points_in(3)
+            b for b in self.branches(paths, lcx, [lad]) if self.descent_mm(b) > 6 and b.start > split + _TRIFURCATION
         ]
         tail = _Branch(lcx, turn)
         # A dominant LCx is still wide at the crux; a twig that gets there, or a vein, is not.
@@ -184,10 +189,10 @@ class _Labeller:
             sides += [
                 b
                 for b in self.branches(paths, lcx, [lad])
-                if b.start <= split + points_in(3) and self.descent_mm(b) > 6
+                if b.start <= split + _TRIFURCATION and self.descent_mm(b) > 6
             ]
-        ramus = max((b for b in sides if b.start <= split + points_in(3)), key=self.size, default=None)
-        diagonals = self.two_largest([b for b in sides if b.start > split + points_in(3)])
+        ramus = max((b for b in sides if b.start <= split + _TRIFURCATION), key=self.size, default=None)
+        diagonals = self.two_largest([b for b in sides if b.start > split + _TRIFURCATION])
         first = min(diagonals[0].start, split + points_in(45)) if diagonals else split + points_in(25)
         apex = int(self.frame.height_mm(lad).argmax())
         middle = (first + apex + points_in(self.frame.short_of_apex_mm(lad[apex]))) // 2

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ai_core.anatomy.aorta import Aorta
 from ai_core.anatomy.evidence import Evidence, relative_brightness
-from ai_core.geometry.arrays import Array, Points, Profile
+from ai_core.geometry.arrays import Points, Profile
 from ai_core.geometry.curves import arc_length, evenly_spaced, unit
 from ai_core.geometry.volume import Volume
 
@@ -15,6 +15,7 @@ _STEP_MM = 0.5
 _BALL_MM = 0.9 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _LONGEST_MM = 250
 _WEAK = 0.25  # evidence
+_FAT_HU = -15
 _NOT_IN_THE_HEART_HU = -300
 
 
@@ -49,10 +50,11 @@ def _unlikely_gaps(line: Points, artery: Profile, calibre: Profile) -> Iterator[
             yield start + int(artery[gap].argmin())
 
 
-def _hops(line: Points, artery: Profile, vein: Profile, calibre: Profile) -> Iterator[int]:
+def _hops(line: Points, artery: Profile, vein: Profile, calibre: Profile, hu: Profile) -> Iterator[int]:
     """A step across to a neighbouring vessel shows as a dip in the evidence at a bend, as a real fork also does.
 
-    It is a step if what follows looks like a vein, is wider than what came before, or runs back the way it came.
+    It is a step if what follows looks like a vein, is wider than what came before, lies beyond plain fat, or
+    runs back the way it came.
     """
     arriving, leaving = _headings(line, 8)
     bend_deg = np.degrees(np.arccos(ndimage.minimum_filter1d((arriving * leaving).sum(axis=1), 11).clip(-1, 1)))
@@ -63,9 +65,10 @@ def _hops(line: Points, artery: Profile, vein: Profile, calibre: Profile) -> Ite
         was, becomes = _usual(calibre, before), _usual(calibre, after)
         venous = vein[after].mean() / max(artery[after].mean(), 0.01)
         trunk = was > 0.75 and becomes > 0.5  # motion makes a main vessel bend and look like anything
-        if bend_deg[at] > np.interp(depth, [0.3, 0.9], [95, 145]) or (
-            depth < 0.75 and not trunk and (venous > 0.3 or (venous > 0.08 and was < min(0.42, becomes - 0.08)))
-        ):
+        wider = venous > 0.04 and was < min(0.55, becomes - 0.08)
+        beyond_fat = bend_deg[at] > 60 and hu[at - 2 : at + 3].min() < _FAT_HU
+        runs_back = bend_deg[at] > np.interp(depth, [0.3, 0.9], [95, 145])
+        if runs_back or (depth < 0.75 and not trunk and (venous > 0.3 or wider or beyond_fat)):
             yield at
 
 
@@ -74,12 +77,17 @@ def first_stray(path: Points, volume: Volume, aorta: Aorta, evidence: Evidence) 
     line = evenly_spaced(path, _STEP_MM)
     artery, vein = evidence.artery.sample(line, 0.0), evidence.vein.sample(line, 0.0)
     calibre = bulk(volume, line, aorta.lumen_hu)
+    hu = volume.sample(line, 0.0)
     along = np.arange(len(line)) * _STEP_MM
     sustained = ndimage.maximum_filter1d(ndimage.median_filter(calibre, 15, mode="nearest"), 70, mode="nearest")
     widens = ndimage.median_filter(calibre, 25, mode="nearest") > 1.5 * np.minimum.accumulate(sustained) + 0.12
     is_vein = (ndimage.uniform_filter1d(vein - 1.5 * artery, 30, mode="nearest") > 0.1) & (along > 25)
-    wrong = widens | is_vein | (volume.sample(line, 0.0) < _NOT_IN_THE_HEART_HU) | (along > _LONGEST_MM)
-    suspects = [*np.flatnonzero(wrong)[:1], *_unlikely_gaps(line, artery, calibre), *_hops(line, artery, vein, calibre)]
+    wrong = widens | is_vein | (hu < _NOT_IN_THE_HEART_HU) | (along > _LONGEST_MM)
+    suspects = [
+        *np.flatnonzero(wrong)[:1],
+        *_unlikely_gaps(line, artery, calibre),
+        *_hops(line, artery, vein, calibre, hu),
+    ]
     if not suspects:
         return None
     return int(np.clip(np.searchsorted(arc_length(path), min(suspects) * _STEP_MM), 1, len(path) - 1))

@@ -122,6 +122,7 @@ class Analysis:
                 }
                 for lesion in self.lesions
             ],
+            "root_lps_mm": rounded(self.tree.root_mm),
             "ostia_lps_mm": {"left": rounded(self.tree.left_ostium_mm), "right": rounded(self.tree.right_ostium_mm)},
             "multi_task_score": rounded(self.direct_score),
             "aorta_hu": rounded(self.lumen_hu),

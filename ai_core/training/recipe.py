@@ -1,6 +1,6 @@
 """Builds a model bundle from the simulator. Everything is cached, so an interrupted run resumes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -30,8 +30,9 @@ class Recipe:
 
     patch_patients: int = 240
     view_patients: int = 300
+    look_alike_patients: int = 150
     vessel_steps: int = 12000
-    profile_steps: int = 10000
+    profile_steps: int = 15000
     convmixer_steps: int = 6000
     multi_task_steps: int = 8000
 
@@ -40,12 +41,12 @@ class Recipe:
 
 
 def _samples(
-    kind: type[Sample], make: Callable[[int], Iterable[Sample]], patients: int, work: Path, progress: Progress
+    kind: type[Sample], make: Callable[[int], Iterable[Sample]], patients: int, folder: Path, progress: Progress
 ) -> list[Sample]:
     samples: list[Sample] = []
     for seed in range(patients):
-        samples += cached(kind, work / kind.__name__ / str(seed), partial(make, seed))
-        progress(f"simulating {kind.__name__}", seed + 1, patients, None)
+        samples += cached(kind, folder / str(seed), partial(make, seed))
+        progress(f"simulating {folder.name}", seed + 1, patients, None)
     return samples
 
 
@@ -53,11 +54,13 @@ def train_network(kind: Network, recipe: Recipe, work: Path, progress: Progress)
     torch.manual_seed(0)
     run = partial(fit, checkpoint=work / f"{kind}.safetensors", report=partial(progress, f"training {kind}"))
     if kind is Network.VESSELS:
-        patches = _samples(VesselPatch, vessel_patches, recipe.patch_patients, work, progress)
+        patches = _samples(VesselPatch, vessel_patches, recipe.patch_patients, work / "patches", progress)
         vessels = VesselNet()
         return run(vessels, partial(vessel_loss, vessels, patches), recipe.vessel_steps, 3e-3)
-    views: Sequence[LabelledView] = _samples(LabelledView, labelled_views, recipe.view_patients, work, progress)
+    views = _samples(LabelledView, labelled_views, recipe.view_patients, work / "views", progress)
     if kind is Network.PROFILE:
+        harder = partial(labelled_views, look_alikes=True)
+        views += _samples(LabelledView, harder, recipe.look_alike_patients, work / "look-alikes", progress)
         profile = ProfileNet()
         return run(profile, partial(profile_loss, profile, views), recipe.profile_steps, 2.5e-3)
     if kind is Network.CONVMIXER:

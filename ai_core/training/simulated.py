@@ -21,15 +21,24 @@ from ai_core.simulation.shapes import Random, capsules, noise_along, tube_distan
 from ai_core.simulation.vessels import lead_in
 from ai_core.training.samples import LabelledView, VesselPatch
 
-_PATCH_STREAM, _VIEW_STREAM = 2, 3  # whole studies, which are for tuning and testing, have stream 1
+_PATCH_STREAM, _VIEW_STREAM, _LOOK_ALIKE_STREAM = 2, 3, 4  # whole studies, for tuning and testing, have stream 1
 _PATCH_VOXELS = 64
 _LOWEST_AORTA_HU = 190
 
 
 def _scan(
-    rng: Random, scene: Scene, contrast: Contrast, scanner: Scanner, points: Points, margin_mm: float
+    rng: Random,
+    scene: Scene,
+    contrast: Contrast,
+    scanner: Scanner,
+    points: Points,
+    margin_mm: float,
+    slabs: bool = False,
 ) -> tuple[Volume, Profile]:
-    """A scan around the points, often with motion, and whether motion spoilt each point: 1, 0, or NaN if unclear."""
+    """A scan around the points, often with motion, and whether motion spoilt each point: 1, 0, or NaN if unclear.
+
+    With `slabs`, the motion stops dead at a slice, as between the heartbeats of a gated scan.
+    """
     grid = scanner.render_grid(points.min(axis=0) - margin_mm, points.max(axis=0) + margin_mm + 1)
     unrest = Motion(rng.choice(points), 60, rng.uniform(1, 4)) if rng.random() < 0.35 else None
     image = scene.render(rng, grid, contrast, unrest)
@@ -39,7 +48,10 @@ def _scan(
         motion = Motion(rng.choice(points), rng.uniform(6, 35), travel_mm)
         around = points[:, None] + rng.normal(0, 1.0, (40, 3))
         still = Volume(image, grid.affine).sample(around)
+        calm = slice(int(grid.to_index(motion.centre_mm)[0]), None, rng.choice([1, -1])) if slabs else slice(0)
+        calm_slices = image[calm].copy()
         motion.apply(rng, image, grid)
+        image[calm] = calm_slices
         change = gaussian_filter1d(np.abs(Volume(image, grid.affine).sample(around) - still).mean(axis=1), 5)
         damage, travel = change / contrast.aorta, motion.travel_at(points)
         spoilt = np.select([(travel < 1.7) | (damage < 0.14), (travel > 2.5) & (damage > 0.21)], [0, 1], np.nan)
@@ -121,9 +133,12 @@ def _as_traced(rng: Random, rows: Array) -> Array:
     return np.column_stack([np.interp(even, along, column) for column in (*points.T, *rows[:, 3:].T)])
 
 
-def labelled_views(seed: int, count: int = 32) -> Iterator[LabelledView]:
-    """Stretches of artery from one simulated patient who has far more lesions than any real one."""
-    rng = np.random.default_rng([_VIEW_STREAM, seed])
+def labelled_views(seed: int, count: int = 32, look_alikes: bool = False) -> Iterator[LabelledView]:
+    """Stretches of artery from one simulated patient who has far more lesions than any real one.
+
+    With `look_alikes`, most stretches also have what passes for a stenosis: a step between slabs, or a cut corner.
+    """
+    rng = np.random.default_rng([_LOOK_ALIKE_STREAM if look_alikes else _VIEW_STREAM, seed])
     lesions = rng.choice([1, 2, 3, 4, 5], rng.integers(0, 17), p=[0.2, 0.27, 0.27, 0.21, 0.05])
     scene = Scene.random(rng, lesions.tolist())
     named = [artery for artery in scene.arteries if artery.healthy.segments.any()]
@@ -148,7 +163,14 @@ def labelled_views(seed: int, count: int = 32) -> Iterator[LabelledView]:
         drowned = rng.random() < 0.04
         if drowned:
             scanner = replace(scanner, noise_hu=contrast.aorta / rng.uniform(2.5, 4.5), grain_mm=rng.uniform(0.3, 0.7))
-        scan, unreadable = _scan(rng, scene, contrast, scanner, points, 8)
+        if look_alikes and rng.random() < 0.5:
+            scanner = replace(scanner, step_mm=rng.uniform(0.8, 2.2))
+        scan, unreadable = _scan(rng, scene, contrast, scanner, points, 8, look_alikes)
+        if look_alikes and rng.random() < 0.4:
+            at = rng.integers(len(points))
+            corner = np.exp(-(((np.arange(len(points)) - at) / rng.uniform(3, 9)) ** 2))
+            aside = unit(np.cross(tangents(points)[at], rng.normal(0, 1, 3)))
+            points = points + np.outer(corner, aside) * (radius[at] + rng.uniform(-0.5, 0.9))
         if drowned:
             unreadable[:] = 1
         if rng.random() < 0.05:  # the tracer has left the artery

@@ -1,0 +1,108 @@
+"""The whole analysis with the bundled weights, on one simulated heart and on damaged copies of it."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from ai_core.analyzer import Analyzer
+from ai_core.errors import UnsuitableInput
+from ai_core.evaluation.scoring import score_case
+from ai_core.findings.analysis import Status
+from ai_core.findings.segments import Segment
+from ai_core.geometry.volume import Volume
+from ai_core.simulation.study import simulate
+
+
+@pytest.fixture(scope="module")
+def analyzer():
+    return Analyzer("cpu")
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    return simulate(6, category=0)
+
+
+@pytest.fixture(scope="module")
+def normal(analyzer, healthy):
+    return analyzer.analyze(healthy.volume)
+
+
+def centerline(scan, segment):
+    return np.array(next(s for s in scan.truth.as_json()["segments"] if s["number"] == segment)["centerline_lps_mm"])
+
+
+def slab(volume, low_z, high_z):
+    low, high = (max(int(volume.grid.to_index(np.array([0, 0, z]))[0]), 0) for z in (low_z, high_z))
+    affine = volume.affine.copy()
+    affine[:3, 3] = volume.grid.to_lps(np.array([low, 0, 0]))
+    return Volume(volume.values[low:high], affine)
+
+
+def test_a_healthy_heart_is_traced_named_and_free_of_obstruction(normal, healthy):
+    score = score_case(json.loads(json.dumps(normal.as_json())), healthy.truth.as_json())
+    assert score.category in (0, 1) and score.both_ostia and score.dominance_right and not normal.cut_short
+    assert score.overlap > 0.9 and score.labels_right > 0.85 and score.error_mm < 0.3
+    assert all(np.percentile(reading.grad_cam, 99.5) < 0.3 for reading in normal.readings)
+
+
+def test_a_severe_stenosis_is_found_and_glows_in_its_place(analyzer):
+    scan = simulate(16, category=4)
+    artery = max(scan.truth.scene.arteries, key=lambda artery: artery.stenosis.max())
+    lesion_mm = artery.lumen_points[artery.stenosis > 0.8 * artery.stenosis.max()]
+    analysis = analyzer.analyze(scan.volume)
+    assert analysis.cad_rads.category in ("4A", "4B", "5")
+    hottest = max(analysis.readings, key=lambda reading: reading.grad_cam.sum(axis=1).max())
+    for found_mm in (analysis.lesions[0].position_mm, hottest.vessel.centerline_mm[hottest.grad_cam.sum(1).argmax()]):
+        assert np.linalg.norm(lesion_mm - found_mm, axis=1).min() < 5
+
+
+def test_the_order_of_the_arrays_axes_does_not_matter(analyzer, healthy, normal):
+    volume = healthy.volume
+    to_old_index = np.array([[-1, 0, 0, len(volume.values) - 1], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+    turned = analyzer.analyze(Volume(volume.values[::-1].transpose(0, 2, 1).copy(), volume.affine @ to_old_index))
+    assert [(f.status, f.stenosis_percent) for f in turned.segments] == [
+        (f.status, f.stenosis_percent) for f in normal.segments
+    ]
+
+
+@pytest.mark.parametrize("missing", [Segment.LM, Segment.D_RCA])
+def test_a_scan_that_stops_short_is_n_and_says_so(analyzer, healthy, missing):
+    heights = centerline(healthy, missing)[:, 2]
+    kept = (-200, heights.min() - 2) if missing is Segment.LM else (heights.min() + 12, 200)
+    analysis = analyzer.analyze(slab(healthy.volume, *kept))
+    assert (analysis.cad_rads.category, analysis.cut_short) == ("N", True)
+
+
+@pytest.mark.parametrize("segment", [Segment.M_RCA, Segment.P_LAD])
+def test_a_blurred_main_segment_is_not_graded(analyzer, healthy, segment):
+    line, grid = centerline(healthy, segment), healthy.volume.grid
+    centre, reach = grid.to_index(line[len(line) // 2]), 9 / grid.spacing_mm
+    box = tuple(slice(int(c - r), int(c + r)) for c, r in zip(centre, reach, strict=True))
+    values = healthy.volume.values.copy()
+    values[box] = gaussian_filter(values[box], 2.0 / grid.spacing_mm)
+    analysis = analyzer.analyze(Volume(values, grid.affine))
+    assert analysis.cad_rads.category == "N" and analysis.segments[segment - 1].status is not Status.GRADED
+
+
+def test_poor_contrast_is_refused(analyzer, healthy):
+    hu = healthy.volume.values
+    faint = np.where(hu > 40, 40 + (hu - 40) * np.float32(90 / (healthy.truth.contrast.aorta - 40)), hu)
+    with pytest.raises(UnsuitableInput, match="No contrast"):
+        analyzer.analyze(Volume(faint.astype(np.int16), healthy.volume.affine))
+
+
+@pytest.mark.parametrize(("hu", "side"), [(-1024, 60), (0, 60), (400, 60), (400, 2)])
+def test_an_empty_volume_is_refused(analyzer, hu, side):
+    with pytest.raises(UnsuitableInput, match="No contrast"):
+        analyzer.analyze(Volume(np.full((side,) * 3, hu, np.int16), np.eye(4)))
+
+
+def test_an_aorta_without_coronaries_is_n(analyzer):
+    _, y, x = np.indices((80, 100, 100))
+    analysis = analyzer.analyze(
+        Volume(np.where(np.hypot(x - 50, y - 50) < 15, 400, -80).astype(np.int16), np.eye(4)[[2, 1, 0, 3]])
+    )
+    assert analysis.cad_rads.text == "CAD-RADS N" and "anomalous origin not excluded" in analysis.notes[0]

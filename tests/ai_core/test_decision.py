@@ -1,0 +1,88 @@
+"""The rules that turn the graders' opinions into a finding, on a straight 3 mm vessel with set opinions."""
+
+import numpy as np
+import pytest
+
+from ai_core.anatomy.labelling import Labelled
+from ai_core.findings.analysis import Plaque, Status
+from ai_core.findings.segments import Dominance, Segment
+from ai_core.findings.tree import CoronaryTree, Span, Vessel
+from ai_core.geometry.mpr import MPR_MM
+from ai_core.geometry.volume import Grid
+from ai_core.grading.decision import decide
+from ai_core.grading.graders import Measured, Opinions, Piece
+
+POINTS = np.arange(200)
+SCAN = Grid.axial(np.full(3, -100.0), np.full(3, 100.0), 1.0)
+
+
+def hump(at, height, half_width=6):
+    return height * np.exp(-(((POINTS - at) / half_width) ** 2))
+
+
+def verdict(segment=Segment.P_LAD, votes=(0, 0, 0), scan=SCAN, unfinished=(), **profiles):
+    """The verdict on the first 120 points. The lesion, if any, is at point 30."""
+    line = np.outer(POINTS * MPR_MM, [1, 0, 0])
+    spans = (Span(segment, 0, 120), Span(Segment.D_LAD, 120, 200))
+    vessel = Vessel("LAD", line, spans)
+    none = np.zeros(200)
+    rows = {
+        "reference_mm": np.linspace(3, 1.6, 200),
+        "stenosis": hump(30, votes[0]),
+        "soft": hump(30, votes[0] > 0, 12),
+    }
+    measured = Measured(**{"lumen_mm": none, "calcium": none, "unreadable": none, "doubt": none, **rows, **profiles})
+    opinions = Opinions(vessel, None, measured, [Piece(spans[0], slice(0, 120), *votes[1:])], None)
+    labelled = Labelled(CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished))
+    verdicts = decide([opinions], labelled, scan)
+    assert [each.finding.segment for each in verdicts] == list(Segment)
+    return verdicts[segment - 1]
+
+
+@pytest.mark.parametrize(("votes", "percent"), [((0, 0, 0), 0), ((0.6, 0.6, 0.6), 60), ((0.97, 0.8, 0.8), 100)])
+def test_graders_that_agree_give_their_grade(votes, percent):
+    finding = verdict(votes=votes).finding
+    assert (finding.status, finding.stenosis_percent, finding.reason) == (Status.GRADED, percent, "")
+
+
+def test_a_lesion_has_its_place_and_its_plaque():
+    (lesion,) = verdict(votes=(0.4, 0.4, 0.4), calcium=hump(32, 1)).lesions
+    assert (lesion.position_mm[0], lesion.plaque) == (pytest.approx(30 * MPR_MM), Plaque.MIXED)
+
+
+@pytest.mark.parametrize("votes", [(0.52, 0.1, 0.1), (0.3, 0.6, 0.6), (0.02, 0.7, 0.7)])
+def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
+    finding = verdict(votes=votes).finding
+    assert finding.stenosis_percent >= 50 and "disagree" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ({"unreadable": hump(80, 1, 15)}, "blurred"),
+        ({"unfinished": [Segment.P_LAD]}, "lost before its end"),
+        ({"scan": Grid.axial(np.full(3, -50.0), np.full(3, 30.0), 1.0)}, "out of the scan"),
+        ({"votes": (0.6, 0.3, 0.5), "doubt": hump(30, 0.25)}, "could be an artefact"),
+        ({"votes": (0.8, 0.8, 0.8), "unreadable": hump(30, 1, 2)}, "could be an artefact"),
+        ({"votes": (0.8, 0.8, 0.8), "unreadable": (POINTS > 50) * 1.0}, "blurred"),
+    ],
+)
+def test_what_cannot_be_read_is_non_diagnostic(case, reason):
+    result = verdict(**case)
+    assert (result.finding.status, result.lesions) == (Status.NON_DIAGNOSTIC, ())
+    assert reason in result.finding.reason
+
+
+def test_a_clear_obstruction_stands_beside_a_blurred_stretch():
+    result = verdict(votes=(0.8, 0.8, 0.8), unreadable=hump(90, 1, 15))
+    assert (result.finding.stenosis_percent, result.partly_read) == (80, True)
+
+
+def test_only_a_side_branch_can_be_too_small():
+    thin = np.full(200, 1.3)
+    assert verdict(Segment.D1, reference_mm=thin).finding.status is Status.TOO_SMALL
+    assert verdict(Segment.M_LAD, reference_mm=thin).finding.status is Status.GRADED
+
+
+def test_with_no_tree_nothing_is_absent():
+    assert {each.finding.status for each in decide([], Labelled(CoronaryTree()), SCAN)} == {Status.NOT_FOUND}
