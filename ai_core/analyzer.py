@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ai_core.anatomy.aorta import Aorta, find_aortas
+import numpy as np
+
+from ai_core.anatomy.aorta import LEAST_AORTA_HU, Aorta, find_aortas
 from ai_core.anatomy.evidence import gather_evidence
-from ai_core.anatomy.labelling import label
+from ai_core.anatomy.labelling import Labelled, label
 from ai_core.anatomy.tracing import Traced, trace
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, CadRads, Status, VesselReading
@@ -16,13 +18,12 @@ from ai_core.findings.cad_rads import assess, unread_segments
 from ai_core.findings.tree import CoronaryTree
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.decision import Verdict, decide
-from ai_core.grading.graders import consult
+from ai_core.grading.graders import Opinions, consult
 from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.engine import Engine
 
-LEAST_AORTA_HU = 150
 _CONFIRMED = 1.2  # of `Traced.joined`: arteries pass close to other columns, but open into none
-_HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 12, 55  # the least that holds the left main and the distal RCA
+_HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 20, 55  # the least that holds the left main and the distal RCA
 
 
 @dataclass
@@ -40,6 +41,8 @@ class _Stages:
 
 
 def _notes(tree: CoronaryTree, verdicts: list[Verdict], cad_rads: CadRads, direct_score: float | None) -> Iterator[str]:
+    if tree.root_mm is None:
+        yield "The aortic root was not found."
     for side, ostium in (("left", tree.left_ostium_mm), ("right", tree.right_ostium_mm)):
         if ostium is None:
             yield f"No {side} ostium was found in its usual sinus: anomalous origin not excluded."
@@ -73,12 +76,17 @@ class Analyzer:
     def analyze(self, volume: Volume, progress: Callable[[str], None] | None = None) -> Analysis:
         """Raises `UnsuitableInput` for a scan without contrast. Whatever is not found makes the category N."""
         stage = _Stages(progress)
-        aorta, traced = self._trace(volume, stage)
-        with stage("labels"):
-            labelled = label(volume, aorta, traced)
-        with stage("grading"):
-            opinions, direct_score = consult(self._engine, volume, labelled.tree.vessels, aorta.lumen_hu)
-            verdicts = decide(opinions, labelled, volume.grid)
+        with stage("aorta"):
+            candidates = find_aortas(volume)
+        labelled, lumen_hu, direct_score = Labelled(CoronaryTree()), None, None
+        opinions: list[Opinions] = []
+        if candidates and (confirmed := self._trace(volume, candidates, stage)):
+            aorta, traced = confirmed
+            with stage("labels"):
+                labelled, lumen_hu = label(volume, aorta, traced), aorta.lumen_hu
+            with stage("grading"):
+                opinions, direct_score = consult(self._engine, volume, labelled.tree.vessels, lumen_hu)
+        verdicts = decide(opinions, labelled, volume.grid)
         tree, findings = labelled.tree, tuple(verdict.finding for verdict in verdicts)
         cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
         incomplete = "N" in (cad_rads.category, *cad_rads.modifiers)
@@ -93,19 +101,15 @@ class Analyzer:
             ),
             notes=tuple(_notes(tree, verdicts, cad_rads, direct_score)),
             direct_score=direct_score,
-            lumen_hu=aorta.lumen_hu,
+            lumen_hu=lumen_hu,
             cut_short=any(v.cut_short for v in verdicts) or (incomplete and _misses_heart(volume.grid, tree)),
             model=self.model,
             device=self.device,
             timings_s=stage.seconds,
         )
 
-    def _trace(self, volume: Volume, stage: _Stages) -> tuple[Aorta, Traced]:
-        """The likeliest aorta from which coronary arteries really grow."""
-        with stage("aorta"):
-            candidates = find_aortas(volume)
-        if not candidates:
-            raise UnsuitableInput("no_contrast", "No contrast: no enhanced aorta was found.")
+    def _trace(self, volume: Volume, candidates: list[Aorta], stage: _Stages) -> tuple[Aorta, Traced] | None:
+        """The likeliest aorta from which coronary arteries really grow. The less it looks like one, the more they must."""
         attempts = []
         for aorta in candidates:
             with stage("vessels"):
@@ -118,4 +122,4 @@ class Analyzer:
         if aorta.lumen_hu < LEAST_AORTA_HU:
             message = f"No contrast, or too little: the aorta has {aorta.lumen_hu:.0f} HU and needs {LEAST_AORTA_HU}."
             raise UnsuitableInput("no_contrast", message)
-        return aorta, traced
+        return (aorta, traced) if traced.joined >= np.interp(aorta.likeness, [0.3, 0.75], [_CONFIRMED, 0]) else None

@@ -1,14 +1,17 @@
 """Finds the ascending aorta, a bright round column in axial slices, and follows it down through the root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
+from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.curves import rotation_minimising_frames, smoothed, tangents, unit
 from ai_core.geometry.volume import Grid, Volume
 
+LEAST_AORTA_HU = 150
+_LEAST_ENHANCED_ML = 25  # more than the even parts of bone marrow
 _GRID_MM = 1.5
 _BLOOD_HU = 110  # enhanced blood is brighter than this, and unenhanced tissue darker
 _RAY_MM = np.arange(0, 34, 0.75)
@@ -167,7 +170,7 @@ def _follow(image: Volume, discs: _Discs, column: Array, likeness: float) -> Aor
 
 
 def find_aortas(volume: Volume, most: int = 3) -> list[Aorta]:
-    """Candidates, the likeliest first. Without contrast there are none."""
+    """Candidates, the likeliest first. Raises `UnsuitableInput` if there are none because nothing is enhanced."""
     low, high = volume.grid.bounds_mm
     if (high - low).min() < 4 * _GRID_MM:
         return []
@@ -179,4 +182,12 @@ def find_aortas(volume: Volume, most: int = 3) -> list[Aorta]:
     columns = _columns(discs)
     descending_hu = _descending_hu(discs, columns)
     scored = sorted(((_likeness(discs, c, pool_mm, descending_hu), c) for c in columns), key=lambda pair: -pair[0])
-    return [_follow(image, discs, c, score) for score, c in scored[:most] if score > max(0.015, 0.12 * scored[0][0])]
+    found = [_follow(image, discs, c, score) for score, c in scored[:most] if score > max(0.015, 0.12 * scored[0][0])]
+    enhanced_ml = (image.sample(pool_mm) >= LEAST_AORTA_HU).sum() * (3 * _GRID_MM) ** 3 / 1000
+    if not found and enhanced_ml < _LEAST_ENHANCED_ML:
+        raise UnsuitableInput("no_contrast", "No contrast: neither the aorta nor the heart's chambers are enhanced.")
+    # A round outflow tract carries the column on into the ventricle, so the likeliest may have its root further up.
+    return found + [
+        replace(a, root_mm=a.axis_mm[np.abs(a.axis_mm[:, 2] - a.root_mm[2] - 30).argmin()], likeness=a.likeness / 2)
+        for a in found[:1]
+    ]

@@ -14,8 +14,8 @@ from ai_core.geometry.curves import arc_length, unit
 from ai_core.geometry.volume import Volume
 
 # Where each ostium lies around the aorta, in degrees from the patient's left towards the back.
-_LEFT_SINUS_DEG, _RIGHT_SINUS_DEG = 22.0, -105.0
-_SINUS_WIDTH_DEG = 68.0
+_LEFT_SINUS_DEG, _RIGHT_SINUS_DEG = 28.0, -105.0
+_SINUS_WIDTH_DEG = 74.0
 _FARTHEST_START_MM = 9.0  # from the aortic wall; an ostial occlusion longer than this leaves the ostium unfound
 _TRIES = 5
 
@@ -35,13 +35,14 @@ def find_ostia(
     nodes = np.array(graph.index.query_ball_point(aorta.root_mm, 42), int)
     nodes = nodes[graph.strength[nodes] > 0.15]
     points = graph.points[nodes]
-    gap, nearest = KDTree(wall).query(points)
+    wall_index = KDTree(wall)
+    gap, nearest = wall_index.query(points)
     centre = aorta.axis_mm[nearest // aorta.wall_mm.shape[1]]
     outward = unit(points - centre)
     height = np.sign(centre[:, 2] - aorta.root_mm[2]) * np.linalg.norm(centre - aorta.root_mm, axis=1)
     spoke = centre[:, None] + (points - centre)[:, None] * np.linspace(0.3, 1, 24)[:, None]
     unbroken = np.interp(relative_brightness(volume.sample(spoke), aorta.lumen_hu).min(axis=1), [0.2, 0.65], [0, 1])
-    merit = (0.3 + unbroken) * np.sqrt(graph.strength[nodes]) * np.exp(-gap / 3 - ((height - 6) / 22) ** 2)
+    merit = (0.1 + unbroken) * np.sqrt(graph.strength[nodes]) * np.exp(-gap / 3 - ((height - 6) / 22) ** 2)
     merit[gap > _FARTHEST_START_MM] = 0
 
     def best_in(sinus_deg: float) -> Ostium | None:
@@ -54,8 +55,8 @@ def find_ostia(
             n = int(untried.argmax())
             for path in graph.paths([nodes[n]], 2.0, 1, stray):
                 early = path[arc_length(graph.points[path]) < 40]
-                reach = np.linalg.norm(graph.points[early] - aorta.root_mm, axis=1)
-                artery = min(graph.strength[early].sum() / 35, 1) * min((reach.max() - reach[0]) / 12, 1)
+                away_mm = wall_index.query(graph.points[early])[0].max()
+                artery = min(graph.strength[early].sum() / 35, 1) * min(away_mm / 10, 1)
                 if (score := np.sqrt(untried[n]) * artery) > best_score:
                     on_wall = points[n] - outward[n] * max((points[n] - wall[nearest[n]]) @ outward[n], 0.01)
                     best, best_score = Ostium(int(nodes[n]), on_wall, float(unbroken[n] * artery)), score

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ai_core.anatomy.aorta import Aorta
-from ai_core.anatomy.evidence import Evidence
+from ai_core.anatomy.evidence import Evidence, relative_brightness
 from ai_core.anatomy.graph import VesselGraph
 from ai_core.anatomy.ostia import find_ostia
 from ai_core.anatomy.plausibility import first_stray
@@ -32,14 +32,15 @@ class Traced:
     joined: float  # 0 to 2: how plainly the two arteries open into this aorta
 
 
-def _centred(path: Points, evidence: Volume) -> Points:
-    """Move a path of voxels onto the evidence's ridge."""
+def _centred(path: Points, evidence: Volume, volume: Volume, lumen_hu: float) -> Points:
+    """Move a path of voxels onto the evidence's ridge, and off calcium, which draws that ridge to itself."""
     offsets = np.array([(a, b) for a in range(-3, 4) for b in range(-3, 4) if a * a + b * b <= 10]) * 0.35
     points = smoothed(evenly_spaced(path, MPR_MM), 2.5)
     for _ in range(2):
         u, v = rotation_minimising_frames(tangents(points))
         disc = offsets[:, :1] * u[:, None] + offsets[:, 1:] * v[:, None]
-        weight: Array = evidence.sample(points[:, None] + disc, 0.0) ** 4
+        calcium = np.maximum(relative_brightness(volume.sample(points[:, None] + disc), lumen_hu) - 1.2, 0)
+        weight: Array = evidence.sample(points[:, None] + disc, 0.0) ** 4 * np.exp(-30 * calcium)
         pull = (weight[..., None] * disc).sum(axis=1) / (weight.sum(axis=1, keepdims=True) + 1e-3)
         points = smoothed(points + pull, 1.8)
     return evenly_spaced(points, MPR_MM)
@@ -67,7 +68,11 @@ def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
         clearance = KDTree(graph.points[np.concatenate(paths)]).query(graph.points[beyond])[0]
         graph = graph.without(beyond[clearance > 1.3])
     left, right = (
-        [_centred(np.vstack([ostium.wall_mm, graph.points[p]]), evidence.artery) for p in paths if p[0] == ostium.node]
+        [
+            _centred(np.vstack([ostium.wall_mm, graph.points[p]]), evidence.artery, volume, aorta.lumen_hu)
+            for p in paths
+            if p[0] == ostium.node
+        ]
         if ostium
         else []
         for ostium in ostia

@@ -31,7 +31,7 @@ class Verdict:
 
 
 def _blurred(opinions: Opinions) -> Array:
-    return (opinions.measured.unreadable > 0.5) | (opinions.measured.doubt > _HOPELESS_DOUBT)
+    return (opinions.measured.unreadable > 0.7) | (opinions.measured.doubt > _HOPELESS_DOUBT)
 
 
 def _judge(opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, continues: bool, poor_scan: bool) -> Verdict:
@@ -50,12 +50,13 @@ def _judge(opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, conti
     if width <= GRADED_FROM_MM and not main:
         return ungraded(Status.TOO_SMALL, f"{width:.1f} mm wide")
     wide = own & ((measured.reference_mm > GRADED_FROM_MM) | (main & (index < len(line) - points_in(5))))
-    blurred = _blurred(opinions)
-    graded = grade_lesions(opinions, span, wide & minimum_filter1d(~blurred, points_in(4)))
+    blurred, margin_mm = _blurred(opinions), scan.margin_mm(line)
+    clear = ~blurred & (measured.unreadable < 0.5) & (margin_mm > 2.5)
+    graded = grade_lesions(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
     obstructions = [each for each in graded if each.lesion.stenosis_percent >= OBSTRUCTIVE_PERCENT]
     sure = [each for each in obstructions if not (each.unsure or poor_scan)]
 
-    outside = bool((scan.margin_mm(line[wide]) < 1.5).any())
+    outside = bool((margin_mm[wide] < 1.5).any())
     ends_wide = np.median(measured.reference_mm[-points_in(5) :]) > _ABRUPT_END_MM
     problem = ""
     if outside:

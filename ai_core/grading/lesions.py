@@ -45,7 +45,7 @@ def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
         remark = "graders disagree: measured {:.0f} %, ConvMixer {:.0f} %, multi-task {:.0f} %".format(*100 * votes)
     doubted = opinions.measured.doubt[max(at - 2, 0) : at + 3].max() > _UNSURE_FROM
     confirmed = obstructed.all() and np.ptp(votes) > 0
-    unsure = percent >= OBSTRUCTIVE_PERCENT and doubted and not confirmed and votes[0] < 0.75
+    unsure = percent >= OBSTRUCTIVE_PERCENT and doubted and not confirmed and votes[0] < 0.8
     lesion = Lesion(span.segment, opinions.vessel.centerline_mm[at], percent, _plaque(opinions, at))
     return Graded(lesion, remark, bool(unsure))
 

@@ -94,10 +94,16 @@ def test_poor_contrast_is_refused(analyzer, healthy):
         analyzer.analyze(Volume(faint.astype(np.int16), healthy.volume.affine))
 
 
-@pytest.mark.parametrize(("hu", "side"), [(-1024, 60), (0, 60), (400, 60), (400, 2)])
-def test_an_empty_volume_is_refused(analyzer, hu, side):
+@pytest.mark.parametrize("side", [2, 60])
+def test_a_volume_of_nothing_but_contrast_is_n(analyzer, side):
+    analysis = analyzer.analyze(Volume(np.full((side,) * 3, 400, np.int16), np.eye(4)))
+    assert (analysis.cad_rads.text, analysis.notes[0]) == ("CAD-RADS N", "The aortic root was not found.")
+
+
+@pytest.mark.parametrize("hu", [-1024, 0])
+def test_an_empty_volume_is_refused(analyzer, hu):
     with pytest.raises(UnsuitableInput, match="No contrast"):
-        analyzer.analyze(Volume(np.full((side,) * 3, hu, np.int16), np.eye(4)))
+        analyzer.analyze(Volume(np.full((60, 60, 60), hu, np.int16), np.eye(4)))
 
 
 def test_an_aorta_without_coronaries_is_n(analyzer):
@@ -105,4 +111,4 @@ def test_an_aorta_without_coronaries_is_n(analyzer):
     analysis = analyzer.analyze(
         Volume(np.where(np.hypot(x - 50, y - 50) < 15, 400, -80).astype(np.int16), np.eye(4)[[2, 1, 0, 3]])
     )
-    assert analysis.cad_rads.text == "CAD-RADS N" and "anomalous origin not excluded" in analysis.notes[0]
+    assert analysis.cad_rads.text == "CAD-RADS N" and "anomalous origin not excluded" in " ".join(analysis.notes)
