@@ -109,7 +109,7 @@ class Analyzer:
         )
 
     def _trace(self, volume: Volume, candidates: list[Aorta], stage: _Stages) -> tuple[Aorta, Traced] | None:
-        """The likeliest aorta from which coronary arteries really grow. The less it looks like one, the more they must."""
+        """The likeliest aorta from which arteries grow. The less it looks like one, the more plainly they must."""
         attempts = []
         for aorta in candidates:
             with stage("vessels"):

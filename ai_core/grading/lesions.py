@@ -23,7 +23,7 @@ _NEAR = points_in(3)
 @dataclass(frozen=True)
 class Graded:
     lesion: Lesion
-    remark: str = ""  # set when the graders disagree across 50 %
+    remark: str = ""  # set when it could be on the other side of 50 %
     unsure: bool = False  # an obstruction that the measurement itself doubts and a network denies
 
 
@@ -43,9 +43,11 @@ def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
     remark = ""
     if obstructed.any() and not obstructed.all() and np.ptp(votes) > 0.15:
         remark = "graders disagree: measured {:.0f} %, ConvMixer {:.0f} %, multi-task {:.0f} %".format(*100 * votes)
-    doubted = opinions.measured.doubt[max(at - 2, 0) : at + 3].max() > _UNSURE_FROM
+    doubt = opinions.measured.doubt[max(at - 2, 0) : at + 3].max()
+    if not remark and percent < OBSTRUCTIVE_PERCENT <= percent + 100 * doubt:
+        remark = "50 % is within the expected error"
     confirmed = obstructed.all() and np.ptp(votes) > 0
-    unsure = percent >= OBSTRUCTIVE_PERCENT and doubted and not confirmed and votes[0] < 0.8
+    unsure = percent >= OBSTRUCTIVE_PERCENT and doubt > _UNSURE_FROM and not confirmed and votes[0] < 0.8
     lesion = Lesion(span.segment, opinions.vessel.centerline_mm[at], percent, _plaque(opinions, at))
     return Graded(lesion, remark, bool(unsure))
 

@@ -26,7 +26,7 @@ Progress = Callable[[str, int, int, float | None], None]  # stage, done, total, 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults made the bundled weights."""
+    """The defaults are those of the bundled weights."""
 
     patch_patients: int = 240
     view_patients: int = 300

@@ -73,6 +73,11 @@ def test_what_cannot_be_read_is_non_diagnostic(case, reason):
     assert reason in result.finding.reason
 
 
+def test_a_grade_just_short_of_obstruction_is_flagged():
+    finding = verdict(votes=(0.45, 0.45, 0.45), doubt=hump(30, 0.1)).finding
+    assert (finding.stenosis_percent, finding.reason) == (45, "50 % is within the expected error")
+
+
 def test_a_clear_obstruction_stands_beside_a_blurred_stretch():
     result = verdict(votes=(0.8, 0.8, 0.8), unreadable=hump(90, 1, 15))
     assert (result.finding.stenosis_percent, result.partly_read) == (80, True)
