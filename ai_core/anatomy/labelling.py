@@ -154,9 +154,9 @@ class _Labeller:
             b for b in self.branches(paths, lcx, [lad]) if self.descent_mm(b) > 6 and b.start > split + _TRIFURCATION
         ]
         tail = _Branch(lcx, turn)
-        # A dominant LCx is still wide at the crux; a twig that gets there, or a vein, is not.
-        wide = self.bulk(lcx[max(turn - points_in(30), 0) : turn + 1]) > 0.35
-        at_crux = wide and angle[turn] > (245 if may_dominate else 262)
+        # A dominant LCx is still wide at the crux, or goes on as a PDA; a twig that gets there does neither.
+        wide = self.bulk(lcx[max(turn - points_in(30), 0) : turn + 1]) > 0.45
+        at_crux = (wide or self.descent_mm(tail) > 25) and angle[turn] > (245 if may_dominate else 252)
         end = len(lcx)
         if at_crux:
             inferior = [limb for limb in limbs if angle[min(limb.start, turn)] > angle[turn] - 55]

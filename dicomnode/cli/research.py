@@ -40,7 +40,7 @@ def train(
 
 def evaluate(
     cases: Annotated[int, typer.Option(min=1, metavar="N", help="A multiple of 18 balances the cohort.")] = 36,
-    first_seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds under 1000 were used for tuning.")] = 18000,
+    first_seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds under 20000 served for tuning.")] = 36000,
     bundle: Annotated[
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Instead of the bundled weights.")
     ] = None,
