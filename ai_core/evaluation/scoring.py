@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ai_core.findings.cad_rads import GRADED_FROM_MM
+from ai_core.geometry.volume import Volume
 
 _OSTIUM_WITHIN_MM = 4.0
 _LEAST_TOLERANCE_MM = 0.75  # a traced point is on an artery within its radius, or within this of a thinner one
@@ -35,7 +36,9 @@ def _numbered_points(segments: list[dict[str, Any]]) -> np.ndarray:
     return np.reshape(rows, (-1, 4))
 
 
-def _tree_scores(findings: dict[str, Any], truth: dict[str, Any]) -> tuple[float, float, float, float]:
+def _tree_scores(
+    findings: dict[str, Any], truth: dict[str, Any], mask: Volume | None
+) -> tuple[float, float, float, float]:
     arteries = truth["segments"] + truth["unnamed_branches"]
     true, traced = _numbered_points(arteries), _numbered_points(findings["segments"])
     if not len(traced):
@@ -46,14 +49,15 @@ def _tree_scores(findings: dict[str, Any], truth: dict[str, Any]) -> tuple[float
     found = (KDTree(traced[:, :3]).query(true[:, :3])[0] <= tolerance)[wanted]
     distance, nearest = KDTree(true[:, :3]).query(traced[:, :3])
     on = distance <= tolerance[nearest]
+    off = ~on & (mask.sample(traced[:, :3], 0.0) < 0.5) if mask else ~on
     agreed = found.sum() + (on & wanted[nearest]).sum()
-    overlap = agreed / (agreed + (~found).sum() + (~on).sum())
+    overlap = agreed / (agreed + (~found).sum() + off.sum())
     labels_right = (true[nearest, 3] == traced[:, 3])[on].mean()
-    return float(overlap), float(distance[on].mean()), float(1 - on.mean()), float(labels_right)
+    return float(overlap), float(distance[on].mean()), float(off.sum() / max((on | off).sum(), 1)), float(labels_right)
 
 
-def score_case(findings: dict[str, Any] | None, truth: dict[str, Any]) -> CaseScore:
-    """`findings` is None for a study that was refused, which counts as N."""
+def score_case(findings: dict[str, Any] | None, truth: dict[str, Any], mask: Volume | None = None) -> CaseScore:
+    """`findings` is None for a study that was refused, which counts as N. Strays into `mask` do not count."""
     if findings is None:
         return CaseScore(truth["category"], None, False, False, 0.0, np.nan, np.nan, np.nan, ())
     category = findings["cad_rads"]["category"]
@@ -66,7 +70,7 @@ def score_case(findings: dict[str, Any] | None, truth: dict[str, Any]) -> CaseSc
             at is not None and true_ostia.query(at)[0] <= _OSTIUM_WITHIN_MM for at in findings["ostia_lps_mm"].values()
         ),
         findings["dominance"] == truth["dominance"],
-        *_tree_scores(findings, truth),
+        *_tree_scores(findings, truth, mask),
         tuple(
             graded[segment["number"]] - segment["stenosis_percent"]
             for segment in truth["segments"]
@@ -93,6 +97,8 @@ def summarise(scores: Sequence[CaseScore]) -> dict[str, str]:
         "Exact category": count([s.category == s.true_category for s in scores]),
         "Category N": count([s.category is None for s in scores]),
         "Category 4-5 reported as 0-2": count([s.category is not None and s.category < 3 for s in severe]),
+        "Occlusions reported as 5": count([s.category == 5 for s in scores if s.true_category == 5]),
+        "Others reported as 5": count([s.category == 5 for s in scores if s.true_category < 5]),
         "Stenosis error, diseased segments": f"{errors.mean():.1f} points" if len(errors) else "none graded",
         "Both ostia": count([s.both_ostia for s in scores]),
         "Dominance": count([s.dominance_right for s in scores]),

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.geometry.arrays import Point, Points
 
+MAIN_VESSELS = ("LAD", "LCx", "RCA")
+
 
 @dataclass(frozen=True)
 class Span:
@@ -30,6 +32,10 @@ class Vessel:
     name: str
     centerline_mm: Points
     spans: tuple[Span, ...]
+
+    @property
+    def own_mm(self) -> Points:
+        return self.centerline_mm[self.spans[0].start :]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,16 @@
 """A random chest, as signed distance fields. The origin is the centre of the aortic sinuses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ai_core.geometry.arrays import Array, Point, Points
+from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import unit
 from ai_core.geometry.volume import Grid, Volume
+from ai_core.simulation.body import Contrast, Heart
+from ai_core.simulation.kernels import paint_chest
 from ai_core.simulation.shapes import (
     FAR_MM,
     Random,
@@ -22,39 +24,41 @@ from ai_core.simulation.shapes import (
     tube_distance,
 )
 
-FIELD_GRID = Grid.axial(np.array([-105.0, -105.0, -125.0]), np.array([135.0, 125.0, 75.0]), 1.7)
+_AROUND_HEART = Grid.axial(np.array([-105.0, -105.0, -125.0]), np.array([135.0, 125.0, 75.0]), 1.7)
+_WHOLE_CHEST = Grid.axial(np.array([-175.0, -145.0, -125.0]), np.array([195.0, 175.0, 75.0]), 1.7)
 _REACH_MM = 14.0
 
 
 @dataclass(frozen=True, eq=False)
 class Chest:
-    fields: Array  # (*FIELD_GRID.shape, 8), in the order of the kernels' constants
-    epicardium: Volume  # distance to the outside of the heart and great vessels
-    ventricles: Volume  # the same for the ventricles alone, as if the base did not cut them off
-    base_mm: Point  # centre of the mitral valve
-    axes: Array  # rows: to the apex, to the septum, to the anterior wall
-    length_mm: float  # from the base to the apex
-    sinus_directions: Array  # rows: from the root's centre through the left and the right ostium
-    fat_mm: float
+    fields: Array  # (*grid.shape, 8), in the order of the kernels' constants
+    grid: Grid
+    heart: Heart
 
     def field(self, index: int) -> Volume:
-        return Volume(self.fields[..., index], FIELD_GRID.affine)
+        return Volume(self.fields[..., index], self.grid.affine)
 
-    def on_ventricles(self, level: float, angle_deg: float) -> Point:
-        """The surface point at a share of the way to the apex and an angle from the septum (90 is anterior)."""
-        angle = np.radians(angle_deg)
-        outward = np.cos(angle) * self.axes[1] + np.sin(angle) * self.axes[2]
-        ray = self.base_mm + level * self.length_mm * self.axes[0] + np.arange(0, 95, 0.5)[:, None] * outward
-        return ray[np.argmax(self.ventricles.sample(ray, FAR_MM) > 0)]
+    def contrast(self, rng: Random) -> Contrast:
+        return Contrast.random(rng)
+
+    def paint(self, grid: Grid, contrast: Contrast) -> Array:
+        image, solid, outside_aorta = layers = np.empty((3, *grid.shape), np.float32)
+        start, step = self.grid.to_index(grid.affine[:3, 3]), grid.spacing_mm / self.grid.spacing_mm
+        hu = np.array(astuple(contrast))
+        paint_chest(image, solid, outside_aorta, self.fields, start, step, hu, float(grid.spacing_mm.max()))
+        return layers
+
+    def grain(self, grid: Grid) -> float:
+        return 0.0
 
 
 class _Sculptor:
     """Places the parts of a typical heart, given in LPS mm, at a random pose, size and jitter."""
 
-    def __init__(self, rng: Random) -> None:
-        self.rng = rng
-        self.scale = rng.uniform(0.85, 1.18)
-        self.pose = Rotation.from_euler("xyz", rng.uniform(-1, 1, 3) * [13, 13, 20], degrees=True).as_matrix()
+    def __init__(self, rng: Random, grid: Grid) -> None:
+        self.rng, self.grid = rng, grid
+        self.scale = rng.uniform(0.82, 1.2)
+        self.pose = Rotation.from_euler("xyz", rng.uniform(-1, 1, 3) * [15, 15, 22], degrees=True).as_matrix()
 
     def place(self, points: object, jitter_mm: float = 0.0) -> Points:
         typical = np.array(points, float)
@@ -66,12 +70,12 @@ class _Sculptor:
         points = spline(self.place(typical[:, :3], jitter_mm), 7.0)
         radii = np.interp(np.linspace(0, len(knots) - 1, len(points)), np.arange(len(knots)), typical[:, 3])
         radii *= self.scale * (size or self.rng.uniform(0.85, 1.15))
-        distance = tube_distance(FIELD_GRID, capsules(points, radii), _REACH_MM)
+        distance = tube_distance(self.grid, capsules(points, radii), _REACH_MM)
         return np.where(distance < _REACH_MM, distance, np.float32(FAR_MM))
 
     def chamber(self, centre: tuple[float, float, float], radii: tuple[float, float, float]) -> Array:
         sizes = np.array(radii) * self.scale * self.rng.uniform(0.85, 1.2, 3)
-        return ellipsoid_distance(FIELD_GRID, self.place(centre, 1.5), self.pose.T, sizes)
+        return ellipsoid_distance(self.grid, self.place(centre, 1.5), self.pose.T, sizes)
 
 
 def _aorta(make: _Sculptor) -> tuple[Array, Array]:
@@ -91,7 +95,7 @@ def _aorta(make: _Sculptor) -> tuple[Array, Array]:
     for angle in np.radians(turn + np.array([22.0, -103.0, 140.0])):
         centre = make.place((np.cos(angle) * leftward + np.sin(angle) * backward) * bulge * size)
         sinus = capsules(np.array([centre, centre + make.place(up * 2)]), 10.5 * size * make.scale)
-        lumen = merge(lumen, tube_distance(FIELD_GRID, sinus, FAR_MM), 1.5)
+        lumen = merge(lumen, tube_distance(make.grid, sinus, FAR_MM), 1.5)
         angle += rng.normal(0, 0.16)
         ostia.append(np.cos(angle) * leftward + np.sin(angle) * backward + up * rng.uniform(0.1, 0.7))
     return lumen, unit(make.place(ostia[:2]))
@@ -122,7 +126,7 @@ def _pulmonary_artery(make: _Sculptor) -> Array:
 def _surroundings(make: _Sculptor, sac: Array, vessels: Array, bumps: Array) -> tuple[Array, Array, Array]:
     """Distances to air, to muscle and liver, and to bone, fitted around the pericardial sac."""
     rng = make.rng
-    x, y, z = coordinates(FIELD_GRID)
+    x, y, z = coordinates(make.grid)
     inside = sac < 0
     front = float(y[0, np.argmax(inside.any(axis=(0, 2))), 0]) - rng.uniform(-2, 12)
     floor = float(z[np.argmax(inside.any(axis=(1, 2))), 0, 0])
@@ -144,23 +148,25 @@ def _surroundings(make: _Sculptor, sac: Array, vessels: Array, bumps: Array) -> 
     return np.minimum(lung, rng.uniform(25, 45) - wall), np.minimum(muscle, spine - 1), bone
 
 
-def random_chest(rng: Random) -> Chest:
-    make = _Sculptor(rng)
-    bumps, texture = noise_field(rng, FIELD_GRID, 13.0), noise_field(rng, FIELD_GRID, rng.uniform(1.7, 3.5))
+def random_chest(rng: Random, whole: bool = False) -> Chest:
+    """The chest around the heart or, at twice the cost, out to the skin."""
+    grid = _WHOLE_CHEST if whole else _AROUND_HEART
+    make = _Sculptor(rng, grid)
+    bumps, texture = noise_field(rng, grid, 13.0), noise_field(rng, grid, rng.uniform(1.7, 3.5))
     ragged = texture * rng.uniform(0.5, 2.2)
 
     base = make.place((17, 20, -25), 1.5)
-    apex = unit(make.place((54, -61, -40), 7.0))
+    apex = unit(make.place((54, -61, -40), 9.0))
     anterior = unit(make.place((0.29, -0.33, 0.9)))
     anterior = unit(anterior - (anterior @ apex) * apex)
     axes = np.array([apex, np.cross(apex, anterior), anterior])
     length, radius = rng.uniform(80, 102) * make.scale, rng.uniform(30, 36) * make.scale
     left_size = np.array([0.72 * length, radius, radius])
-    left_outside = ellipsoid_distance(FIELD_GRID, base + 0.28 * length * apex, axes, left_size) + 0.7 * bumps
+    left_outside = ellipsoid_distance(grid, base + 0.28 * length * apex, axes, left_size) + 0.7 * bumps
     right_centre = base + np.array([0.26 * length, 0.85 * radius, -0.22 * radius]) @ axes
     right_size = np.array([0.6 * length, radius, radius]) * rng.uniform(0.88, 1.06, 3)
-    right_outside = ellipsoid_distance(FIELD_GRID, right_centre, axes, right_size) + 0.9 * bumps
-    toward_apex = height_above(FIELD_GRID, base, apex)
+    right_outside = ellipsoid_distance(grid, right_centre, axes, right_size) + 0.9 * bumps
+    toward_apex = height_above(grid, base, apex)
     left_cut, right_cut = -merge(-left_outside, toward_apex - 1, 8), -merge(-right_outside, toward_apex - 9, 8)
 
     aorta, sinus_directions = _aorta(make)
@@ -169,10 +175,10 @@ def random_chest(rng: Random) -> Chest:
     left = np.maximum(left_cut + wall_mm + trabeculae, left_cut + 3)
     for side in (-1, 1):
         papillary = base + np.array([[0.4 * length, -9, side * 11], [0.65 * length, -12, side * 14]]) @ axes
-        left = np.maximum(left, -tube_distance(FIELD_GRID, capsules(papillary, rng.uniform(3, 6)), FAR_MM))
+        left = np.maximum(left, -tube_distance(grid, capsules(papillary, rng.uniform(3, 6)), FAR_MM))
     inflow = capsules(np.array([make.place((5, 30, -14)), base + 16 * apex]), 13 * make.scale)
     outflow = capsules(np.array([make.place((3, 1, -7)), base + 25 * apex]), 10.5 * make.scale)
-    left = merge(left, tube_distance(FIELD_GRID, np.vstack([inflow, outflow]), FAR_MM), 4)
+    left = merge(left, tube_distance(grid, np.vstack([inflow, outflow]), FAR_MM), 4)
     swelling = rng.uniform(0, 4.5)  # crowds the atria and the pulmonary trunk against the grooves
     left_atrium = np.maximum(_left_atrium(make, ragged) + 0.7 * bumps - 0.6 * swelling, rng.uniform(1, 3) - aorta)
     left = merge(left, np.maximum(left_atrium, 1 - left_cut), 1)
@@ -181,7 +187,7 @@ def random_chest(rng: Random) -> Chest:
         right_cut + rng.uniform(2.5, 4.5) + ragged * np.clip(right_cut / 10 + 1.2, 0, 1), right_cut + 1.5
     )
     tricuspid = capsules(np.array([make.place((-28, 4, -36)), right_centre + 8 * axes[1]]), 15 * make.scale)
-    right = merge(right, tube_distance(FIELD_GRID, tricuspid, FAR_MM), 4)
+    right = merge(right, tube_distance(grid, tricuspid, FAR_MM), 4)
     right = np.minimum(
         merge(right, _pulmonary_artery(make) - 0.6 * swelling, 5),
         _right_atrium(make, ragged, toward_apex - 3) + 0.7 * bumps - swelling,
@@ -192,17 +198,11 @@ def random_chest(rng: Random) -> Chest:
     ventricles = merge(left_cut, right_cut, 3)
     epicardium = np.minimum(ventricles, vessels - rng.uniform(0.6, 1.8))
     fat_mm = float(np.exp(rng.uniform(np.log(1.2), np.log(10))))
-    hull = ellipsoid_distance(FIELD_GRID, make.place((8, -2, -18)), make.pose.T, np.array([50, 42, 48]) * make.scale)
+    hull = ellipsoid_distance(grid, make.place((8, -2, -18)), make.pose.T, np.array([50, 42, 48]) * make.scale)
     sac = merge(ventricles - fat_mm + 0.2 * fat_mm * bumps, hull, 12)
     lung, muscle, bone = _surroundings(make, sac, vessels - 1.5, bumps)
     fields = np.stack([lung, np.minimum(muscle, epicardium), sac, right, left, aorta, bone, texture], axis=-1)
-    return Chest(
-        fields.astype(np.float32, copy=False),
-        Volume(epicardium, FIELD_GRID.affine),
-        Volume(merge(left_outside, right_outside, 3), FIELD_GRID.affine),
-        base,
-        axes,
-        length,
-        sinus_directions,
-        fat_mm,
-    )
+    surfaces = (Volume(each, grid.affine) for each in (epicardium, merge(left_outside, right_outside, 3), aorta))
+    epicardium_mm, ventricles_mm, aorta_mm = surfaces
+    heart = Heart(epicardium_mm, ventricles_mm, aorta_mm, base, axes, length, sinus_directions, fat_mm)
+    return Chest(fields.astype(np.float32, copy=False), grid, heart)

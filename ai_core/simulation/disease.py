@@ -1,4 +1,4 @@
-"""Plaque, stenoses and occlusions in simulated arteries."""
+"""Plaque, stenoses, occlusions and stents in simulated arteries."""
 
 from dataclasses import dataclass, field
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from ai_core.geometry.arrays import Array, Points, Profile
 from ai_core.geometry.curves import rotation_minimising_frames, tangents
-from ai_core.geometry.mpr import MPR_MM
+from ai_core.geometry.mpr import MPR_MM, points_in
+from ai_core.simulation.arteries import Artery
 from ai_core.simulation.shapes import Random, capsules, noise_along
-from ai_core.simulation.vessels import Artery
 
 STENOSIS_RANGES = {1: (0.08, 0.24), 2: (0.25, 0.49), 3: (0.50, 0.69), 4: (0.70, 0.95), 5: (1.0, 1.0)}
 _SMALLEST_DISEASED_RADIUS_MM = 0.85
@@ -28,7 +28,8 @@ class DiseasedArtery:
     soft: Profile  # 1 along non-calcified plaque
     calcium_score: Profile  # each point's part of the Agatston score, from the deposits' volume
     filling: Profile  # enhancement relative to the ostium; low beyond an occlusion
-    calcium: list[Array] = field(default_factory=list)  # capsules
+    stented: Profile  # 1 inside a stent
+    dense: list[Array] = field(default_factory=list)  # calcium and struts, as capsules with their HU
 
     @property
     def lumen_radius_mm(self) -> Profile:
@@ -41,7 +42,7 @@ def _add_calcium(
     """Deposits in the plaque: between the lumen and the outer wall, mostly on its thick side."""
     healthy = artery.healthy
     spread = rng.choice([0.4, 0.8, 2.0])
-    for _ in range(rng.integers(3, 9) if heavy else rng.integers(1, 4)):
+    for _ in range((rng.integers(3, 9) if heavy else rng.integers(1, 4)) * (1 + len(plaque) // 45)):
         middle, half = rng.choice(plaque), rng.integers(1, 12 if heavy else 5)
         at = np.arange(max(middle - half, plaque[0]), min(middle + half, plaque[-1]) + 1)
         angle = rng.normal(0, spread)
@@ -50,16 +51,15 @@ def _add_calcium(
         outer = healthy.points[at] + outward * artery.wall_radius_mm[at, None]
         radius = np.linalg.norm(outer - inner, axis=1) / 2 * rng.uniform(0.7, 1.15) * (1 if heavy else 0.75)
         radius = np.clip(radius, rng.uniform(0.45, 0.7), 1.7)
-        hu = rng.uniform(650, 1700)
-        artery.calcium.append(
+        hu = rng.uniform(500, 1800)
+        artery.dense.append(
             capsules(np.where(radius[:, None] < 0.71, inner + outward * 0.5, (inner + outer) / 2), radius, hu)
         )
         artery.calcium_score[at] = np.maximum(artery.calcium_score[at], np.pi * radius**2 * _SCORE_PER_MM2)
 
 
-def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, unseen_shape: bool) -> None:
-    """Narrow the artery about point `at`, unless plaque is there already."""
-    healthy = artery.healthy
+def _lesion_shape(rng: Random, healthy: Artery, at: int, stenosis: float, unseen_shape: bool) -> Profile:
+    """From 0 to 1 along the artery, and 1 at point `at`."""
     half_mm = max(np.exp(rng.uniform(np.log(2.2), np.log(12))), 1.35 * healthy.radius_mm[at])
     x = (np.arange(len(healthy.points)) - at) * MPR_MM
     x /= half_mm * np.where(x < 0, 1, rng.uniform(1, 1.5))
@@ -68,11 +68,22 @@ def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, un
     else:
         plateau = rng.uniform(0.4, 0.7) if stenosis == 1 else rng.choice([0, 0, rng.uniform(0.1, 0.7)])
         shape = np.cos(np.pi / 2 * np.clip(np.abs(x) - plateau, 0, 1)) ** 2
+    if rng.random() < 0.2:  # diffuse: an uneven stretch of 20 to 50 mm around the tightest place
+        reach = np.abs(np.arange(len(x)) - at) * MPR_MM / rng.uniform(10, 25)
+        uneven = 0.45 + 0.15 * noise_along(rng, len(x), rng.uniform(5, 12))[:, 0]
+        shape = np.maximum(shape, uneven.clip(0.1, 0.8) * np.clip(4 - 4 * reach, 0, 1))
+    return shape
+
+
+def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, unseen_shape: bool) -> None:
+    """Narrow the artery about point `at`, unless plaque is there already."""
+    healthy = artery.healthy
+    shape = _lesion_shape(rng, healthy, at, stenosis, unseen_shape)
     plaque = np.flatnonzero(shape > 0.02)
     if artery.wall_radius_mm[plaque].any():
         return
     u, v = rotation_minimising_frames(tangents(healthy.points[plaque]))
-    angle = (rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.5) * x[plaque])[:, None]
+    angle = (rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.03) * plaque)[:, None]
     sides, across = np.zeros((2, *healthy.points.shape))
     sides[plaque], across[plaque] = np.cos(angle) * u + np.sin(angle) * v, np.cos(angle) * v - np.sin(angle) * u
 
@@ -98,19 +109,39 @@ def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, un
         artery.filling[at:] *= rng.uniform(0.45, 0.95) if rng.random() < 0.8 else 0.0
 
 
+def _add_stent(rng: Random, artery: DiseasedArtery, at: int) -> None:
+    """A mesh of struts from point `at` on. It opens the lumen, unless the artery is diseased there already."""
+    healthy = artery.healthy
+    inside = np.arange(at, min(at + points_in(rng.uniform(9, 34)), len(healthy.points)))
+    if len(inside) < points_in(8) or artery.wall_radius_mm[inside].any():
+        return
+    artery.stented[inside], artery.plaque_hu[inside] = 1, rng.uniform(30, 110)
+    artery.wall_radius_mm[inside] = healthy.radius_mm[inside] + rng.uniform(0.3, 0.8)
+    if rng.random() < 0.3:  # neointima
+        artery.stenosis[inside] = rng.uniform(0, 0.2) * np.sin(np.linspace(0, np.pi, len(inside))) ** 0.5
+    u, v = rotation_minimising_frames(tangents(healthy.points[inside]))
+    pitch, hu = rng.uniform(0.12, 0.3), rng.uniform(1500, 4500)
+    for wire in range(10):
+        angle = (wire * np.pi / 5 + (-1) ** wire * pitch * np.arange(len(inside)))[:, None]
+        around = (np.cos(angle) * u + np.sin(angle) * v) * (healthy.radius_mm[inside, None] + 0.2)
+        artery.dense.append(capsules(healthy.points[inside] + around, 0.2, hu))
+
+
 def without_disease(rng: Random, arteries: list[Artery]) -> list[DiseasedArtery]:
     made: dict[Artery | None, DiseasedArtery] = {}
     for artery in arteries:
-        stenosis, wall, hu, soft, score = np.zeros((5, len(artery.points)))
+        stenosis, wall, hu, soft, score, stented = np.zeros((6, len(artery.points)))
         uneven = 1 + rng.uniform(0, 0.09) * noise_along(rng, len(soft), rng.uniform(6, 25))[:, 0]  # beam hardening
         made[artery] = DiseasedArtery(
-            artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, uneven
+            artery, made.get(artery.parent), artery.points.copy(), stenosis, wall, hu, soft, score, uneven, stented
         )
     return list(made.values())
 
 
-def add_disease(rng: Random, arteries: list[DiseasedArtery], categories: list[int], unseen_shape: bool) -> None:
-    """One lesion for each CAD-RADS category listed, where there is room. The first always finds room."""
+def add_disease(
+    rng: Random, arteries: list[DiseasedArtery], categories: list[int], stents: int, unseen_shape: bool
+) -> None:
+    """One lesion for each CAD-RADS category listed, then the stents, where there is room. The first always has room."""
     sites = [
         (artery, at)
         for artery in arteries
@@ -119,9 +150,17 @@ def add_disease(rng: Random, arteries: list[DiseasedArtery], categories: list[in
         )
         if at >= (4 if artery.parent is None else 12)  # a branch's first points lie inside its parent
     ]
+    origins = [(artery, at) for artery, at in sites if at == (6 if artery.parent is None else 14)]
     for category in categories:
-        artery, at = sites[rng.integers(len(sites))]
-        add_lesion(rng, artery, int(at), rng.uniform(*STENOSIS_RANGES[category]), unseen_shape)
+        place, stenosis = rng.random(), rng.uniform(*STENOSIS_RANGES[category])
+        choice = origins if place < 0.2 and category < 5 else sites
+        artery, at = choice[rng.integers(len(choice))]
+        add_lesion(rng, artery, int(at), stenosis, unseen_shape)
+        if place < 0.12 and choice is origins and artery.parent:  # a bifurcation lesion, not just an ostial one
+            add_lesion(rng, artery.parent, artery.healthy.origin, stenosis * rng.uniform(0.6, 1), unseen_shape)
+    wide = [(artery, at) for artery, at in sites if artery.healthy.radius_mm[at] > 1.2]
+    for choose in rng.integers(len(wide), size=stents):
+        _add_stent(rng, wide[choose][0], int(wide[choose][1]))
     for artery in arteries:
         if artery.parent:
             artery.filling *= artery.parent.filling[artery.healthy.origin]

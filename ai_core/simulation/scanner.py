@@ -1,58 +1,16 @@
-"""What a CT scanner does to the truth: blur, motion, steps, streaks and noise."""
+"""What a CT scanner does to the truth: blur, steps, streaks and noise."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import correlate1d, gaussian_filter, shift
+from scipy.ndimage import correlate1d, gaussian_filter
 
-from ai_core.geometry.arrays import Array, Point, Points, Profile
-from ai_core.geometry.curves import unit
+from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.volume import AIR_HU, Grid, Volume
 from ai_core.simulation.shapes import Random, coordinates
 
-READABLE_MOTION_MM = 1.3  # up to here an artery stays readable
-
-
-@dataclass(frozen=True, eq=False)
-class Motion:
-    """Everything within `radius_mm` of a point travels `travel_mm` while the scanner looks."""
-
-    centre_mm: Point
-    radius_mm: float
-    travel_mm: float
-
-    def weight(self, distance_mm: Array) -> Array:
-        return np.clip((self.radius_mm - distance_mm) / 6 + 0.5, 0, 1)
-
-    def travel_at(self, points: Points) -> Profile:
-        return self.travel_mm * self.weight(np.linalg.norm(points - self.centre_mm, axis=1)) ** 2
-
-    def apply(self, rng: Random, image: Array, grid: Grid) -> None:
-        """Each view angle fills one plane of the spectrum, so a moving object gets a phase that varies by angle."""
-        centre, reach = grid.to_index(self.centre_mm), (self.radius_mm + 4) / grid.spacing_mm
-        box = tuple(slice(max(int(c - r), 0), max(int(c + r), 0)) for c, r in zip(centre, reach, strict=True))
-        if min(image[box].shape) < 4:
-            return
-        part = np.pad(image[box], [(6, fft.next_fast_len(n + 12, True) - n - 6) for n in image[box].shape], "edge")
-        kz, ky, kx = np.ix_(*(fft.fftfreq(n, d).astype("f") for n, d in zip(part.shape, grid.spacing_mm, strict=True)))
-        kx = np.abs(kx[..., : part.shape[2] // 2 + 1])
-        first, second = (unit(rng.normal(0, 1, 3) * [0.5, 1, 1]) * self.travel_mm).tolist(), rng.normal(0, 0.35, 3)
-        along = kz * first[0] + ky * first[1] + kx * first[2]
-        aside = (kz * float(second[0]) + ky * float(second[1]) + kx * float(second[2])) * self.travel_mm
-        kind = rng.random()
-        if kind < 0.65:  # stars and crescents
-            time = (np.arctan2(ky, kx) / np.pi + rng.random()) % 1 - 0.5
-            phase = 2 * np.pi * (along * time * 1.3 + aside * (4 * time**2 - 1 / 3))
-            response = np.cos(phase) + 1j * np.sin(phase)
-        elif kind < 0.8:  # a double image
-            response = np.cos(0.8 * np.pi * along) * np.sinc(aside)
-        else:  # a smear
-            response = np.sinc(along) * np.exp(-2 * (np.pi * 0.25 * self.travel_mm) ** 2 * (kz**2 + ky**2 + kx**2))
-        moved = fft.irfftn(fft.rfftn(part) * response, part.shape)[tuple(slice(6, 6 + n) for n in image[box].shape)]
-        x, y, z = (axis - float(c) for axis, c in zip(coordinates(grid), self.centre_mm, strict=True))
-        distance = np.sqrt(x[:, :, box[2]] ** 2 + y[:, box[1]] ** 2 + z[box[0]] ** 2)
-        image[box] += (moved - image[box]) * self.weight(distance)
+_FINEST_RENDER_MM = 0.35  # finer pixels and slices are interpolated, as a scanner's are past its resolution
 
 
 @dataclass(frozen=True)
@@ -66,52 +24,61 @@ class Scanner:
     grain_mm: float
     streak_hu: float
     step_mm: float  # misregistration between the slabs of successive heartbeats
+    slab_mm: float
+    slab_seed: int
     unseen: bool  # a kernel and a noise model that training never draws
 
     @classmethod
     def random(cls, rng: Random, lumen_hu: float, *, harsh: bool, unseen: bool = False) -> "Scanner":
         """Settings that leave arteries readable; with `harsh`, sometimes well past what a clinic would accept."""
         harsh = harsh and rng.random() < 0.25
-        slice_mm = rng.uniform(0.5, 1.5) if harsh else rng.uniform(0.45, 0.95)
-        noisiest = min(lumen_hu / (6 if harsh else 10), 75 if harsh else 50)
+        slice_mm = rng.uniform(0.5, 1.5) if harsh else rng.triangular(0.25, 0.6, 1.25)
+        noisiest = min(lumen_hu / (5 if harsh else 10), 80 if harsh else 60)
         return cls(
-            pixel_mm=rng.uniform(0.35, 0.85) if harsh else rng.uniform(0.35, 0.55),
+            pixel_mm=rng.uniform(0.35, 0.85) if harsh else rng.triangular(0.2, 0.45, 0.7),
             slice_mm=slice_mm,
-            increment_mm=max(slice_mm * rng.uniform(0.55, 1.0), 0.4),
+            increment_mm=max(slice_mm * rng.uniform(0.55, 1.0), min(slice_mm, 0.4)),
             blur_mm=rng.uniform(0.2, 0.7 if harsh else 0.55),
             sharpening=rng.choice([0, rng.uniform(0, 0.7)]),
             noise_hu=rng.uniform(3 if harsh else 10, noisiest),
             grain_mm=rng.uniform(0.12, 0.6),
-            streak_hu=rng.choice([0, rng.uniform(5, 45)]),
-            step_mm=rng.choice([0, 0, rng.uniform(0.2, 1.3)]),
+            streak_hu=rng.choice([0, rng.uniform(5, lumen_hu / (8 if harsh else 14))]),
+            step_mm=rng.choice([0, 0, rng.uniform(0.2, 1.3), rng.uniform(1, 4) * harsh]),
+            slab_mm=float(np.exp(rng.uniform(np.log(8), np.log(60)))),
+            slab_seed=int(rng.integers(2**31)),
             unseen=unseen,
         )
 
-    @property
-    def thin_slices(self) -> int:
-        """How many rendered slices make one of the scanner's."""
-        return int(np.ceil(self.increment_mm / 0.62))
-
     def render_grid(self, low_mm: Point, high_mm: Point) -> Grid:
-        return Grid.axial(low_mm, high_mm, (self.increment_mm / self.thin_slices, self.pixel_mm, self.pixel_mm))
+        between_slices = self.increment_mm / np.ceil(self.increment_mm / 0.7)
+        z, xy = np.maximum([between_slices, self.pixel_mm], _FINEST_RENDER_MM)
+        return Grid.axial(low_mm, high_mm, (z, xy, xy))
+
+    def slabs(self, grid: Grid) -> list[slice]:
+        """The slices of an axial grid that each heartbeat gives."""
+        starts = np.unique(self._slab_at(coordinates(grid)[2].ravel()), return_index=True)[1].tolist()
+        return [slice(start, stop) for start, stop in pairwise([*starts, grid.shape[0]])]
+
+    def seen_at(self, points: Points) -> Points:
+        """Where the steps between slabs put these points."""
+        return points + self._slab_errors(points[..., 2]) * [self.step_mm, self.step_mm, 0]
 
     def acquire(self, rng: Random, image: Array, grid: Grid) -> Volume:
         """Scan an image that was rendered on `render_grid`."""
-        image = gaussian_filter(image, (self.slice_mm / 2.6 / grid.spacing_mm[0], 0, 0), truncate=3)[
-            :: self.thin_slices
-        ]
-        grid = Grid(image.shape, grid.affine * [self.thin_slices, 1, 1, 1])
         if self.step_mm:
-            self._add_steps(rng, image)
+            self._add_steps(image, grid)
+        image = gaussian_filter(image, (self.slice_mm / 2.6 / grid.spacing_mm[0], 0, 0), truncate=3)
         for axis in (1, 2):
-            image = correlate1d(image, self._kernel(), axis)
+            image = correlate1d(image, self._kernel(grid.spacing_mm[axis]), axis)
+        scanned = Grid.axial(*grid.bounds_mm, (self.increment_mm, self.pixel_mm, self.pixel_mm))
+        image = Volume(image, grid.affine).resample(scanned).values
         if self.streak_hu:
-            image += self._streaks(rng, grid)
+            image += self._streaks(rng, scanned)
         image += self._noise(rng, image.shape)
-        return Volume(np.clip(np.rint(image), AIR_HU, 3071).astype(np.int16), grid.affine)
+        return Volume(np.clip(np.rint(image, out=image), AIR_HU, 3071, out=image).astype(np.int16), scanned.affine)
 
-    def _kernel(self) -> Array:
-        x = np.arange(-5, 6) * self.pixel_mm / self.blur_mm
+    def _kernel(self, spacing_mm: float) -> Array:
+        x = np.arange(-5, 6) * spacing_mm / self.blur_mm
         if self.unseen:  # a band limit, which rings
             kernel = np.sinc(x / 2.2) * np.sinc(np.clip(x / 6.6, -1, 1))
             return kernel / kernel.sum()
@@ -128,14 +95,22 @@ class Scanner:
         noise = gaussian_filter(noise, sigma, truncate=2.5)
         return noise * (self.noise_hu / noise[::3, ::3].std())
 
-    def _add_steps(self, rng: Random, image: Array) -> None:
-        slab = int(rng.uniform(18, 45) / self.increment_mm)
-        for start in range(-rng.integers(slab), len(image), slab):
-            part = image[max(start, 0) : start + slab]
-            offset = rng.uniform(-0.5, 0.5, 2) * self.step_mm / self.pixel_mm
-            for axis, pixels in enumerate(offset, start=1):
-                part[:] = correlate1d(part, shift([0.0, 0, 1, 0, 0], pixels, order=1), axis)
-            part += np.maximum(part - 50, 0) * rng.uniform(-0.12, 0.12)
+    def _slab_at(self, z_mm: Array) -> Array:
+        return np.floor(z_mm / self.slab_mm + self.slab_seed / 2**31).astype(int)
+
+    def _slab_errors(self, z_mm: Array) -> Array:
+        """The shift in x and y and the change in enhancement at each height, from -0.5 to 0.5."""
+        return np.random.default_rng(self.slab_seed).uniform(-0.5, 0.5, (64, 3))[self._slab_at(z_mm) % 64]
+
+    def _add_steps(self, image: Array, grid: Grid) -> None:
+        heights = coordinates(grid)[2].ravel()
+        for slab in self.slabs(grid):
+            right, back, gain = self._slab_errors(heights[slab.start])
+            for axis, share in ((2, right), (1, back)):
+                pixels = share * self.step_mm / grid.spacing_mm[axis]
+                taps = np.arange(-np.ceil(abs(pixels)), np.ceil(abs(pixels)) + 1)
+                image[slab] = correlate1d(image[slab], np.maximum(1 - np.abs(taps + pixels), 0), axis)
+            image[slab] += np.maximum(image[slab] - 50, 0) * np.float32(0.24 * gain)
 
     def _streaks(self, rng: Random, grid: Grid) -> Array:
         """Rays from the dense contrast in the superior vena cava."""

@@ -10,6 +10,7 @@ from ai_core.geometry.volume import Grid, Volume
 from ai_core.simulation.kernels import add_capsules
 
 FAR_MM = 30.0  # distance fields are exact only near their surface, and level off here
+NO_CAPSULES = np.empty((0, 9))
 Random = np.random.Generator
 
 

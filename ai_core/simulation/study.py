@@ -1,6 +1,6 @@
 """Whole simulated scans with their truth, each fixed by its seed. Training draws from another random stream."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,12 @@ import numpy as np
 from ai_core.findings.analysis import rounded
 from ai_core.findings.segments import Segment
 from ai_core.geometry.volume import Volume
-from ai_core.simulation.scanner import READABLE_MOTION_MM, Motion, Scanner
-from ai_core.simulation.scene import Contrast, Scene
+from ai_core.simulation.body import Contrast
+from ai_core.simulation.chest import random_chest
+from ai_core.simulation.host import Host
+from ai_core.simulation.motion import READABLE_MOTION_MM, Motion
+from ai_core.simulation.scanner import Scanner
+from ai_core.simulation.scene import Scene
 
 _STUDY_STREAM = 1
 
@@ -28,9 +32,10 @@ class Truth:
             for number in np.unique(artery.healthy.segments):
                 inside = artery.healthy.segments == number
                 course = {
-                    "centerline_lps_mm": rounded(artery.lumen_points[inside]),
+                    "centerline_lps_mm": rounded(self.scanner.seen_at(artery.lumen_points[inside])),
                     "healthy_diameter_mm": rounded(2 * artery.healthy.radius_mm[inside]),
                     "enhanced": (artery.filling[inside] > 0).tolist(),
+                    "stented": bool(artery.stented[inside].any()),
                 }
                 if number:
                     stenosis = round(100 * float(artery.stenosis[inside].max()))
@@ -57,10 +62,11 @@ class SimulatedScan:
     truth: Truth
 
 
-def simulate(seed: int, category: int | None = None) -> SimulatedScan:
+def simulate(seed: int, category: int | None = None, host: Host | None = None) -> SimulatedScan:
     """A readable scan whose worst stenosis is uniform within a CAD-RADS category, by default `seed % 6`.
 
     Every third run of six seeds has a kernel, a noise model and a plaque shape that training never draws.
+    With a `host` the study is a hybrid: simulated vessels in a real chest, which brings its own noise and artefacts.
     """
     category = seed % 6 if category is None else category
     if seed < 0 or category not in range(6):
@@ -68,13 +74,21 @@ def simulate(seed: int, category: int | None = None) -> SimulatedScan:
     unseen = seed // 6 % 3 == 2
     rng = np.random.default_rng([_STUDY_STREAM, seed])
     lesser = rng.integers(1, min(category, 4) + 1, rng.integers(0, 2 + category)).tolist() if category else []
-    scene = Scene.random(rng, [category, *lesser] if category else [], unseen)
-    contrast = Contrast.random(rng, lowest_aorta_hu=280)
+    whole_chest, stents = rng.random() < 0.12, int(rng.random() < 0.12 and category > 0)
+    body = host.varied(rng) if host else random_chest(rng, whole_chest)
+    scene = Scene.random(rng, body, [category, *lesser] if category else [], stents, unseen)
+    contrast = body.contrast(rng)
     scanner = Scanner.random(rng, contrast.aorta, harsh=False, unseen=unseen)
 
     points = np.vstack([artery.healthy.points for artery in scene.arteries])
     low = points.min(axis=0) - rng.uniform([25, 15, 6], [40, 30, 15])
     high = points.max(axis=0) + rng.uniform([15, 35, 12], [30, 55, 35])
+    if host:
+        low, high = np.maximum(low, host.smooth.grid.bounds_mm[0]), np.minimum(high, host.smooth.grid.bounds_mm[1])
+        scanner = replace(scanner, noise_hu=scanner.noise_hu / 2)
+    elif whole_chest:  # 512 pixels across the body
+        scanner = replace(scanner, pixel_mm=rng.uniform(0.62, 0.7))
+        low[:2], high[:2] = np.array([10, 15]) - 255.5 * scanner.pixel_mm, np.array([10, 15]) + 256 * scanner.pixel_mm
     motions = [Motion(rng.choice(points), rng.uniform(10, 25), rng.uniform(0, READABLE_MOTION_MM)) for _ in range(2)]
     volume = scene.scan(rng, low, high, contrast, scanner, motions)
     return SimulatedScan(volume, round(scanner.slice_mm, 2), Truth(seed, category, scene, contrast, scanner))

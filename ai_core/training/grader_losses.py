@@ -70,7 +70,7 @@ def _segment(rng: Random, samples: Sequence[LabelledView], most: float = 1.0) ->
 
 def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Random) -> Tensor:
     chosen = [_augmented(rng, samples[i]) for i in rng.integers(len(samples), size=12)]
-    chosen = [_drawn_aside(rng, s) if s.stenosis.any() and rng.random() < 0.55 else s for s in chosen]
+    chosen = [_drawn_aside(rng, s) if s.stenosis.any() and rng.random() < 0.4 else s for s in chosen]
     inputs = batch([profile_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen])
     labels = batch([np.stack([s.reference_mm, s.stenosis, s.soft, s.calcium_score > 0, s.unreadable]) for s in chosen])
     reference, stenosis, unreadable = labels[:, 0], labels[:, 1], labels[:, 4]

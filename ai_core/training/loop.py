@@ -1,4 +1,4 @@
-"""The one training loop: AdamW, a cosine schedule, and a checkpoint to resume from."""
+"""The one training loop: Muon and AdamW, a cosine schedule, and a checkpoint to resume from."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -29,25 +29,44 @@ def load_weights(network: nn.Module, checkpoint: Path) -> int:
     return steps
 
 
+def _as_matrix(weight: Tensor) -> Tensor:
+    """A convolution's weights, one row per filter. In the fast layouts this is a view."""
+    return weight.movedim(1, -1).view(len(weight), -1) if weight.dim() in _FAST_LAYOUTS else weight.flatten(1)
+
+
 def fit(network: nn.Module, loss: Loss, steps: int, rate: float, checkpoint: Path, report: Report) -> nn.Module:
-    """Train until `checkpoint` has `steps` behind it. A resumed run warms its optimiser up afresh."""
+    """Train until `checkpoint` has `steps` behind it. A resumed run warms its optimisers up afresh."""
     first = load_weights(network, checkpoint) if checkpoint.exists() else 0
     for weight in network.to(DEVICE).train().parameters():
         if weight.dim() in _FAST_LAYOUTS:
             weight.data = weight.data.contiguous(memory_format=_FAST_LAYOUTS[weight.dim()])
-    optimiser = torch.optim.AdamW(network.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
+    # Muon learns faster than AdamW, but suits only the large matrices.
+    large = {
+        w: _as_matrix(w.data)
+        for w in network.parameters()
+        if w.dim() > 1 and min(len(w), w.shape[1]) >= 16 and w.numel() > 4000
+    }
+    small = [weight for weight in network.parameters() if weight not in large]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(small, rate, (0.9, 0.98), weight_decay=0.03, fused=True)
+    ]
+    if large:
+        optimisers.append(torch.optim.Muon(large.values(), rate, 0.03, adjust_lr_fn="match_rms_adamw"))
     recent = []
     for step in range(first, steps):
         if step > 0.8 * steps:
             network.eval()  # batches are small: finish with the normalisation statistics that inference will use
         warmth = min((step - first + 1) / 40, 1)
-        optimiser.param_groups[0]["lr"] = rate * warmth * (0.01 + 0.99 * np.cos(np.pi / 2 * step / steps) ** 2)
         with torch.autocast(DEVICE.type, torch.bfloat16):
             value = loss(np.random.default_rng(step))
-        optimiser.zero_grad()
+        network.zero_grad()
         value.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
+        for weight, matrix in large.items():
+            matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * warmth * (0.01 + 0.99 * np.cos(np.pi / 2 * step / steps) ** 2)
+            optimiser.step()
         recent.append(value.item())
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
             state = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}

@@ -9,13 +9,15 @@ import numpy as np
 
 from ai_core.geometry.arrays import Array
 
+TARGET_SCALES = (255, 255, 64, 64)  # what 1 is stored as, in each of a patch's targets
+
 
 @dataclass(frozen=True, eq=False)
 class VesselPatch:
     """A cube on the vessel network's grid."""
 
     brightness: Array  # relative to the aorta
-    targets: Array  # (3, *cube) from 0 to 255: near an artery's centerline, near a vein's, and not to be learnt from
+    targets: Array  # (4, *cube) bytes: nearness to an artery's centerline, to a vein's, healthy radius in mm, weight
 
 
 @dataclass(frozen=True, eq=False)
