@@ -18,6 +18,7 @@ from ai_core.findings.cad_rads import assess, unread_segments
 from ai_core.findings.tree import CoronaryTree
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.decision import Verdict, decide
+from ai_core.grading.endings import ending_of
 from ai_core.grading.graders import Opinions, consult
 from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.engine import Engine
@@ -83,10 +84,11 @@ class Analyzer:
         if candidates and (confirmed := self._trace(volume, candidates, stage)):
             aorta, traced = confirmed
             with stage("labels"):
-                labelled, lumen_hu = label(volume, aorta, traced), aorta.lumen_hu
+                labelled, lumen_hu = label(aorta, traced), aorta.lumen_hu
             with stage("grading"):
                 opinions, direct_score = consult(self._engine, volume, labelled.tree.vessels, lumen_hu)
-        verdicts = decide(opinions, labelled, volume.grid)
+        endings = [ending_of(each, labelled, volume.grid) for each in opinions]
+        verdicts = decide(opinions, endings, labelled, volume.grid)
         tree, findings = labelled.tree, tuple(verdict.finding for verdict in verdicts)
         cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
         incomplete = "N" in (cad_rads.category, *cad_rads.modifiers)
@@ -96,8 +98,8 @@ class Analyzer:
             lesions=tuple(sorted((x for v in verdicts for x in v.lesions), key=lambda x: -x.stenosis_percent)),
             tree=tree,
             readings=tuple(
-                VesselReading(o.vessel, o.view, o.measured.lumen_mm, o.measured.reference_mm, o.grad_cam)
-                for o in opinions
+                VesselReading(o.vessel, o.view, o.measured.lumen_mm, o.measured.reference_mm, o.grad_cam, ending)
+                for o, ending in zip(opinions, endings, strict=True)
             ),
             notes=tuple(_notes(tree, verdicts, cad_rads, direct_score)),
             direct_score=direct_score,

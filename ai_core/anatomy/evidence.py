@@ -8,12 +8,14 @@ from scipy import ndimage
 from scipy.special import expit
 
 from ai_core.anatomy.aorta import Aorta
-from ai_core.geometry.arrays import Array, Point
+from ai_core.anatomy.heart_frame import usual_course
+from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.models.bundle import Network
 from ai_core.models.engine import Engine
 
 EVIDENCE_MM = 0.6
+VEIN_DISCOUNT = 0.45  # of the evidence; not all of it, since stretches of artery are taken for vein
 _HEART_LOW_MM, _HEART_HIGH_MM = np.array([-96, -96, -134]), np.array([134, 96, 48])  # from the root; any heart fits
 _HEART_CENTRE_MM, _HEART_RADIUS_MM = np.array([18, -4, -32]), 55.0
 _TILE, _MARGIN, _CELL = 64, 4, 4  # voxels
@@ -22,10 +24,14 @@ _LOOK_AHEAD = 14  # voxels: a tile is read when an artery comes this close to it
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """From 0 to 1, highest on a centerline."""
+    """The network tells a vessel from the rest far more surely than it tells an artery from a vein."""
 
-    artery: Volume
-    vein: Volume
+    vessel: Volume  # from 0 to 1, highest on the centerline of either
+    vein: Volume  # the part of that which says vein
+    radius_mm: Volume  # the artery's, as it would be without disease and motion; it means nothing elsewhere
+
+    def artery_at(self, points: Points) -> Array:
+        return self.vessel.sample(points, 0.0) - VEIN_DISCOUNT * self.vein.sample(points, 0.0)
 
 
 def relative_brightness(hu: Array, lumen_hu: float) -> Array:
@@ -50,25 +56,37 @@ def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
     return strong[np.isin(group, group[close])]
 
 
+def _read(engine: Engine, brightness: Array) -> Array:
+    """The three maps of one tile. A bundle of format 1 gives no radius, so there brightness stands in for it."""
+    maps = engine.run(Network.VESSELS, brightness[None, None])[0][0]
+    expit(maps[:2], out=maps[:2])
+    maps[0] = np.minimum(maps[0] + maps[1], 1)
+    if len(maps) == 2:
+        return np.stack([*maps, 0.3 + 1.4 * ndimage.uniform_filter(brightness.clip(0, 1), 3)])
+    return maps
+
+
 def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
-    """Run the network on the tiles around the root, then on each tile that an artery of the heart heads into."""
+    """Run the network on the tiles around the root and the grooves, then on each that an artery heads into."""
     low, high = volume.grid.bounds_mm
     root = np.clip(aorta.root_mm, low, high)
     grid = Grid.axial(np.maximum(root + _HEART_LOW_MM, low), np.minimum(root + _HEART_HIGH_MM, high), EVIDENCE_MM)
-    maps = np.zeros((2, *grid.shape), np.float32)
+    maps = np.zeros((3, *grid.shape), np.float32)
     unread = set(np.ndindex(*(-(-size // _TILE) for size in grid.shape)))
     strong = [np.empty((0, 3), int)]
-    wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) & unread
+    wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) | _tiles_near(grid.to_index(usual_course(root)), 4)
+    wave &= unread
     while wave:
         for start in np.array(list(wave)) * _TILE:
             size = np.minimum(np.array(grid.shape) - start, _TILE)
             affine = grid.affine.copy()
             affine[:3, 3] = grid.to_lps(start - _MARGIN)
             hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
-            (logits,) = engine.run(Network.VESSELS, relative_brightness(hu, aorta.lumen_hu)[None, None])
-            tile = expit(logits[0][:, *(slice(_MARGIN, _MARGIN + n) for n in size)])
+            tile = _read(engine, relative_brightness(hu, aorta.lumen_hu))[
+                :, *(slice(_MARGIN, _MARGIN + n) for n in size)
+            ]
             maps[:, *(slice(a, a + n) for a, n in zip(start, size, strict=True))] = tile
-            strong.append(start + np.argwhere(tile[0] > 0.4)[::2])
+            strong.append(start + np.argwhere(tile[0] - 0.6 * tile[1] > 0.4)[::2])
         unread -= wave
         wave = _tiles_near(_on_heart(np.vstack(strong), grid, root), _LOOK_AHEAD) & unread
-    return Evidence(Volume(maps[0], grid.affine), Volume(maps[1], grid.affine))
+    return Evidence(*(Volume(each, grid.affine) for each in maps))

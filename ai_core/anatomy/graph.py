@@ -10,88 +10,123 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
+from ai_core.anatomy.evidence import VEIN_DISCOUNT, Evidence
 from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import arc_length, at_length, unit
-from ai_core.geometry.volume import Volume
 
-_FAINTEST = 0.05  # evidence below this is a gap
-_BREAK_EVEN = 0.16  # a path gains where its evidence is above this, and loses elsewhere
-_CLAIM_MM = 2.2  # a path claims the evidence this close to it, so that no second path runs beside it
-_LONGEST_GAP_MM = 32.0
-_COST_PER_GAP_MM = 150.0  # about that of the faintest evidence, so that a bridge cuts no corner
+_FAINTEST = 0.07  # evidence below this is a gap
+_FLANK = 0.45  # a voxel with less than this share of its neighbour's evidence is left out, to save time
+_BREAK_EVEN = 0.24  # a path gains where its evidence is above this, and loses elsewhere
+_LONGEST_GAP_MM = 36.0
+_COST_PER_GAP_MM = 250.0  # about that of the faintest evidence, so that a bridge cuts no corner
 _LOSS_PER_GAP_MM = 0.25
 _HALF_NEIGHBOURHOOD = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
+_BARRED = -1e6
+# Given a path and how many of its nodes earlier paths share: the place, if any, at which it stops being an artery.
+Stray = Callable[[Array, int], int | None]
 
 
 @njit(cache=True, nogil=True)
-def _accumulate(order: Array, parent: Array, gain: Array) -> Array:
-    total = np.zeros(len(gain))
+def _richest_path(order: Array, parent: Array, gain: Array, total: Array) -> Array:
+    """From a source to the node with the most gain on the way there. `total` receives that sum for every node."""
+    best = order[0]
     for node in order:
         total[node] = gain[node] + (total[parent[node]] if parent[node] >= 0 else 0.0)
-    return total
+        if total[node] > total[best]:
+            best = node
+    path = [best]
+    while parent[path[-1]] >= 0:
+        path.append(parent[path[-1]])
+    return np.array(path[::-1])
+
+
+@njit(cache=True, nogil=True)
+def _leads_to_gain(order: Array, parent: Array, gain: Array, total: Array) -> Array:
+    """Which nodes of `order` could still lie on a path worth taking. Most cannot, and dropping them saves time."""
+    useful = np.zeros(len(gain), np.bool_)
+    for node in order[::-1]:
+        useful[node] |= parent[node] < 0 or (gain[node] > 0 and total[node] > _BARRED / 2)
+        if useful[node] and parent[node] >= 0:
+            useful[parent[node]] = True
+    return useful[order]
+
+
+def _index(points: Points) -> KDTree:
+    return KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)  # far quicker to build
 
 
 @dataclass(frozen=True, eq=False)
 class VesselGraph:
     points: Points
     strength: Array
-    costs: csr_array
+    radius_mm: Array
+    costs: csr_array  # symmetric
     index: KDTree
 
     @classmethod
-    def of(cls, evidence: Volume) -> "VesselGraph":
-        values = np.pad(evidence.values, 1)
+    def of(cls, evidence: Evidence) -> "VesselGraph":
+        values = np.pad(evidence.vessel.values - VEIN_DISCOUNT * evidence.vein.values, 1)
         flat = np.flatnonzero(values > _FAINTEST)
+        strides = np.array(values.strides) // values.itemsize
+        beside = values.ravel()[flat[:, None] + np.concatenate([strides, -strides])].max(axis=1)
+        flat = flat[values.ravel()[flat] > _FLANK * beside]
         voxels = np.column_stack(np.unravel_index(flat, values.shape))
-        points, strength = evidence.grid.to_lps(voxels - 1), values.ravel()[flat]
+        points, strength = evidence.vessel.grid.to_lps(voxels - 1), values.ravel()[flat]
         node = np.full(values.size, -1, np.int32)
         node[flat] = np.arange(len(flat))
-        neighbours = node[flat[:, None] + _HALF_NEIGHBOURHOOD @ np.array(values.strides) // values.itemsize]
+        neighbours = node[flat[:, None] + _HALF_NEIGHBOURHOOD @ strides]
         a, b = np.nonzero(neighbours >= 0)[0], neighbours[neighbours >= 0]
-        cost = np.linalg.norm(points[a] - points[b], axis=1) / ((strength[a] + strength[b]) / 2 + 0.05) ** 3
-        return cls(points, strength, coo_array((cost, (a, b)), shape=(len(flat),) * 2).tocsr(), KDTree(points))
+        radius_mm = evidence.radius_mm.values[*(voxels - 1).T]
+        ease = (strength + 0.05) * radius_mm.clip(0.5, 1.2)  # blood reaches an artery through wider ones
+        cost = np.linalg.norm(points[a] - points[b], axis=1) / ((ease[a] + ease[b]) / 2) ** 3
+        costs = coo_array((cost, (a, b)), shape=(len(flat),) * 2).tocsr()
+        return cls(points, strength, radius_mm, costs + costs.T, _index(points))
 
-    def paths(
-        self, sources: list[int], least_gain: float, most: int, stray: Callable[[Array], int | None] = lambda _: None
-    ) -> list[Array]:
-        """Paths from the sources, as nodes, in order of the evidence that each adds to those before it.
-
-        `stray` gives the place, if any, at which a path stops being an artery; nothing beyond it is followed.
-        """
-        cost, parent, _ = dijkstra(self.costs, False, sources, return_predecessors=True, min_only=True)
+    def paths(self, sources: list[int], least_gain: float, most: int, stray: Stray = lambda *_: None) -> list[Array]:
+        """Paths from the sources, as nodes, in order of the evidence that each adds to those before it."""
+        cost, parent, _ = dijkstra(self.costs, True, sources, return_predecessors=True, min_only=True)
         order = np.flatnonzero(np.isfinite(cost))
         order = order[np.argsort(cost[order])]
         step = np.zeros(len(cost))
         children = order[parent[order] >= 0]
         step[children] = np.linalg.norm(self.points[children] - self.points[parent[children]], axis=1)
         gain = step * np.where(step > 1.1, -_LOSS_PER_GAP_MM, self.strength - _BREAK_EVEN)
+        total, taken = np.zeros(len(cost)), np.zeros(len(cost), bool)
         found: list[Array] = []
-        for _ in range(12 * most):
-            total = _accumulate(order, parent, gain)
-            path = [int(total.argmax())]
-            if total[path[0]] < least_gain or len(found) == most:
+        for attempt in range(12 * most):
+            path = _richest_path(order, parent, gain, total)
+            if total[path[-1]] < least_gain or len(found) == most:
                 break
-            while parent[path[-1]] >= 0:
-                path.append(parent[path[-1]])
-            path.reverse()
-            if (wrong := stray(np.array(path))) is not None:
-                gain[path[wrong]] = -1e6
+            if attempt % 8 == 0:
+                order = order[_leads_to_gain(order, parent, gain, total)]
+            if (wrong := stray(path, int(taken[path].sum()))) is not None:
+                gain[path[wrong]] = _BARRED
                 continue
-            found.append(np.array(path))
-            claimed = np.concatenate(self.index.query_ball_point(self.points[path], _CLAIM_MM))
+            found.append(path)
+            new = path[~taken[path]]
+            reach_mm = 1.3 + self.radius_mm[new].clip(0.6, 1.8)  # so that no second path runs beside it
+            claimed = np.concatenate(self.index.query_ball_point(self.points[new], reach_mm))
             gain[claimed] = np.minimum(gain[claimed], 0)
-            gain[path] = 0
+            gain[path], taken[path] = 0, True
         return found
+
+    def part(self, nodes: Array) -> "VesselGraph":
+        """Those nodes alone, numbered in that order."""
+        points, costs = self.points[nodes], self.costs[nodes][:, nodes]
+        return VesselGraph(points, self.strength[nodes], self.radius_mm[nodes], costs, _index(points))
 
     def without(self, nodes: Array) -> "VesselGraph":
         """The graph with those nodes cut off."""
-        edges = self.costs.tocoo()
-        keep = ~(np.isin(edges.row, nodes) | np.isin(edges.col, nodes))
-        kept = coo_array((edges.data[keep], (edges.row[keep], edges.col[keep])), edges.shape)
-        return replace(self, costs=kept.tocsr())
+        gone, costs = np.zeros(len(self.points), bool), self.costs.copy()
+        gone[nodes] = True
+        costs.data[gone[costs.indices]] = np.inf
+        return replace(self, costs=costs)
 
-    def bridged(self) -> "VesselGraph":
-        """The graph with edges across gaps, such as occlusions and blur, wherever a vessel's end points at more."""
+    def bridged(self, aorta_mm: Points) -> "VesselGraph":
+        """The graph with edges across gaps, such as occlusions and blur, wherever a vessel's end points at more.
+
+        None passes through the aorta, whose axis is given.
+        """
         _, piece = connected_components(self.costs, directed=False)
         mass = np.bincount(piece, np.maximum(self.strength - _BREAK_EVEN, 0))
         pieces = np.argsort(-mass)[: min(int((mass > 5).sum()), 80)]
@@ -100,29 +135,29 @@ class VesselGraph:
         if not ends or not len(ridge):
             return self
         tips, headings = np.array([tip for tip, _ in ends]), np.array([heading for _, heading in ends])
-        targets = np.concatenate([tips, ridge])
-        edges = {}
+        sides, edges = _index(self.points[ridge]), {}
         for tip, heading in zip(tips, headings, strict=True):
+            ahead = ridge[sides.query_ball_point(self.points[tip] + 9 * heading, 11)]
+            targets = np.concatenate([tips, ahead])
             offset = self.points[targets] - self.points[tip]
             gap, direction = np.linalg.norm(offset, axis=1), unit(offset)
             # An end that points back is a far better match than the side of a vessel.
-            facing = np.concatenate([-(direction[: len(tips)] * headings).sum(axis=1), np.full(len(ridge), 0.45)])
+            facing = np.concatenate([-(direction[: len(tips)] * headings).sum(axis=1), np.full(len(ahead), 0.45)])
             effort = gap * (1 + 3 * (1 - direction @ heading) + 3 * (1 - facing))
             # Within one piece, only two ends that face each other can mark a gap; the piece may be joined by a vein.
             effort[(piece[targets] == piece[tip]) & ((facing < 0.7) | (gap < 4))] = np.inf
             best = effort.argmin()
-            if effort[best] < 1.6 * _LONGEST_GAP_MM and gap[best] < _LONGEST_GAP_MM:
+            clear = np.linalg.norm(aorta_mm - self.points[tip] - offset[best] / 2, axis=1).min() > 12
+            if clear and effort[best] < 1.6 * _LONGEST_GAP_MM and gap[best] < _LONGEST_GAP_MM:
                 edges[min(tip, targets[best]), max(tip, targets[best])] = _COST_PER_GAP_MM * effort[best]
         if not edges:
             return self
         bridges = coo_array((list(edges.values()), tuple(zip(*edges, strict=True))), shape=self.costs.shape)
-        return replace(self, costs=(self.costs + bridges).tocsr())
+        return replace(self, costs=(self.costs + bridges + bridges.T).tocsr())
 
     def _ends(self, nodes: Array) -> list[tuple[int, Array]]:
         """The tips of one connected piece, each with the direction in which it runs out."""
-        piece = VesselGraph(
-            self.points[nodes], self.strength[nodes], self.costs[nodes][:, nodes], KDTree(self.points[nodes])
-        )
+        piece = self.part(nodes)
         first = piece.paths([int(piece.strength.argmax())], 0.2, 1)
         paths = piece.paths([first[0][-1]], 1.5, 30) if first else []
         ends = []

@@ -8,18 +8,20 @@ from scipy.spatial import KDTree
 
 from ai_core.anatomy.aorta import Aorta
 from ai_core.anatomy.heart_frame import HeartFrame
-from ai_core.anatomy.plausibility import bulk
 from ai_core.anatomy.tracing import Traced
 from ai_core.findings.segments import Dominance, Segment
-from ai_core.findings.tree import CoronaryTree, Span, Vessel
+from ai_core.findings.tree import MAIN_VESSELS, CoronaryTree, Span, Vessel
 from ai_core.geometry.arrays import Points, Profile
 from ai_core.geometry.curves import unit
 from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.geometry.volume import Volume
 
 _SHORTEST_BRANCH = points_in(10)
-_TRIFURCATION = points_in(5)  # a branch this close to the left main's end is the ramus
+_TRIFURCATION = points_in(8)  # a branch that parts this soon after the left main's end is the ramus
 _LONGEST_LEFT_MAIN = points_in(32)
+_MARGIN_DEG, _CRUX_DEG = -28, -76  # the acute margin and the posterior groove, about the heart's long axis
+_MARGINAL_MM = 28  # an LCx that runs this far towards the apex has become a marginal
+_WRAP_MM = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class _Branch:
         return self.path[self.start :]
 
 
+def _first(where: Profile) -> int:
+    """The index of the first true value; the length if there is none."""
+    return int(np.append(where, True).argmax())
+
+
 def _fork(path: Points, other: Points) -> int:
     """The index at which `path` leaves `other`; its length if it never does."""
     apart = KDTree(other).query(path)[0]
@@ -49,8 +56,7 @@ def _fork(path: Points, other: Points) -> int:
 
 @dataclass
 class _Labeller:
-    volume: Volume
-    lumen_hu: float
+    radius_mm: Volume
     frame: HeartFrame
     vessels: list[Vessel] = field(default_factory=list)
     unfinished: set[Segment] = field(default_factory=set)
@@ -62,13 +68,20 @@ class _Labeller:
             self.vessels.append(Vessel(name, path, tuple(spans)))
 
     def add_branch(self, segment: Segment, branch: _Branch) -> None:
-        self.add(segment.label, branch.path, {segment: branch.start})
+        self.add(
+            segment.label, self.until_it_turns_back(branch.path, branch.start + points_in(20)), {segment: branch.start}
+        )
 
-    def bulk(self, points: Points) -> float:
-        return float(np.median(bulk(self.volume, points, self.lumen_hu)))
+    def until_it_turns_back(self, path: Points, start: int) -> Points:
+        """Arteries run towards the apex and at most a little way round it. What leads on to the base is a vein."""
+        height = self.frame.height_mm(path[start:])
+        return path[: start + _first(height < np.maximum.accumulate(height) - _WRAP_MM)]
+
+    def radius(self, points: Points) -> float:
+        return float(np.median(self.radius_mm.sample(points, 0.0)))
 
     def size(self, branch: _Branch) -> float:
-        return self.bulk(branch.own[: points_in(20)]) ** 2 * min(len(branch.own) * MPR_MM, 45)
+        return self.radius(branch.own[: points_in(20)]) ** 2 * min(len(branch.own) * MPR_MM, 30)
 
     def branches(self, paths: list[Points], parent: Points, others: list[Points]) -> list[_Branch]:
         """The longest path of each limb that leaves `parent` later than it leaves `others`, in order along it."""
@@ -77,7 +90,7 @@ class _Labeller:
             start = _fork(path, parent)
             rivals = [*others, *(limb.path for limb in limbs)]
             stump = (
-                len(path) - start >= points_in(4) and self.bulk(path[-points_in(4) :]) > 0.55
+                len(path) - start >= points_in(4) and self.radius(path[-points_in(4) :]) > 0.85
             )  # of an occluded branch
             counts = stump or len(path) - start >= _SHORTEST_BRANCH
             if counts and all(_fork(path, rival) < start + points_in(2) for rival in rivals):
@@ -99,10 +112,10 @@ class _Labeller:
             return a if len(own_a) >= len(own_b) else b
         apart = (own_a[reach - 1] - own_b[reach - 1]) / (reach * MPR_MM)
         outward = self.frame.outward(own_a[0])
-        lead = 50 * apart @ np.cross(self.frame.axes[0], outward) + 25 * apart @ outward
+        lead = 50 * apart @ np.cross(self.frame.axes[0], outward) + 35 * apart @ outward
         lead *= min(reach / points_in(15), 1)
-        lead += 0.7 * (self.frame.height_mm(own_a).max() - self.frame.height_mm(own_b).max())
-        lead += 50 * (self.bulk(own_a[:reach]) - self.bulk(own_b[:reach]))
+        lead += 1.0 * (self.frame.height_mm(own_a).max() - self.frame.height_mm(own_b).max())
+        lead += 40 * (self.radius(own_a[:reach]) - self.radius(own_b[:reach]))
         return a if lead >= 0 else b
 
     def along_groove(self, path: Points, sense: int) -> Profile:
@@ -112,8 +125,14 @@ class _Labeller:
 
     def in_groove(self, paths: list[Points], sense: int) -> Points:
         return max(
-            paths, key=lambda path: self.along_groove(path, sense).max() + 40 * self.bulk(path[len(path) // 2 :])
+            paths, key=lambda path: self.along_groove(path, sense).max() + 20 * self.radius(path[len(path) // 2 :])
         )
+
+    def leaves_groove(self, path: Points, start: int) -> int:
+        """Where a path in the left groove turns for the apex for good."""
+        start = min(start + points_in(12), len(path) - 1)
+        height = self.frame.height_mm(path[start:])
+        return start + int(np.argmax(0.35 * MPR_MM * np.arange(len(height)) - np.maximum(height, 0)))
 
     def right(self, paths: list[Points]) -> tuple[bool, bool]:
         """Label the RCA. Returns whether it reaches the crux, and whether it goes on to the left ventricle."""
@@ -124,7 +143,7 @@ class _Labeller:
         descending = [
             branch
             for branch in candidates
-            if self.descent_mm(branch) > 12 and self.frame.angle_deg(branch.path)[branch.start :].mean() < -45
+            if self.descent_mm(branch) > 12 and -100 < self.frame.angle_deg(branch.path)[branch.start :].mean() < -45
         ]
         # The PDA lies in the posterior groove, to the right of the posterolateral branches.
         pda = min(
@@ -133,18 +152,34 @@ class _Labeller:
             default=None,
         )
         at_crux = pda is not None or angle[turn] < -55
-        end = pda.start if pda else turn + 1 if at_crux else len(groove)
-        margin = int(np.clip(np.argmax(angle < -28), 0.55 * end, 0.75 * end)) if at_crux else points_in(70)
+        end = min(turn + 1, _first(angle < _CRUX_DEG)) if at_crux else len(groove)
+        if pda and -95 < angle[min(pda.start, turn)] < -50:  # some leave as early as the margin
+            end = pda.start
+        margin = (
+            max(_first(angle < _MARGIN_DEG), points_in(45)) if angle[turn] < _MARGIN_DEG else max(end, points_in(70))
+        )
+        margin = min(margin, int(0.8 * end)) if at_crux else margin
         starts = {Segment.P_RCA: 0, Segment.M_RCA: margin // 2, Segment.D_RCA: margin}
         self.add("RCA", groove[:end], starts)
         if not at_crux:
             self.unfinished.add(self.vessels[-1].spans[-1].segment)
         if pda:
             self.add_branch(Segment.R_PDA, pda)
-        beyond = pda is not None and pda.path is not groove and len(groove) - end >= _SHORTEST_BRANCH
+        beyond = at_crux and len(groove) - end >= _SHORTEST_BRANCH and angle[end:].min() < _CRUX_DEG - 12
+        beyond = beyond and not (pda and pda.path is groove)
         if beyond:
             self.add_branch(Segment.R_PLB, _Branch(groove, end))
         return at_crux, beyond
+
+    def dominance_by_calibre(self) -> Dominance | None:
+        """When neither artery was followed to the crux: the side of the one that is still wide, if the other is not."""
+        lines = {vessel.name: vessel.own_mm for vessel in self.vessels if len(vessel.own_mm) > points_in(30)}
+        if not {"RCA", "LCx"} <= lines.keys():
+            return None
+        rca, lcx = (self.radius(lines[name][-points_in(25) :]) for name in ("RCA", "LCx"))
+        if rca > max(lcx + 0.3, 1.1):
+            return Dominance.RIGHT
+        return Dominance.LEFT if rca < min(lcx + 0.1, 0.8) and len(lines["RCA"]) > points_in(45) else None
 
     def circumflex(self, paths: list[Points], lcx: Points, lad: Points, split: int, may_dominate: bool) -> bool:
         """Label the LCx and its branches. Returns whether it reaches the crux."""
@@ -155,14 +190,17 @@ class _Labeller:
         ]
         tail = _Branch(lcx, turn)
         # A dominant LCx is still wide at the crux, or goes on as a PDA; a twig that gets there does neither.
-        wide = self.bulk(lcx[max(turn - points_in(30), 0) : turn + 1]) > 0.45
-        at_crux = (wide or self.descent_mm(tail) > 25) and angle[turn] > (245 if may_dominate else 252)
+        wide = self.radius(lcx[max(turn - points_in(30), 0) : turn + 1]) > (0.65 if may_dominate else 0.8)
+        at_crux = (wide or self.descent_mm(tail) > (12 if may_dominate else 25)) and angle[turn] > 250
         end = len(lcx)
         if at_crux:
             inferior = [limb for limb in limbs if angle[min(limb.start, turn)] > angle[turn] - 55]
             limbs = [limb for limb in limbs if limb not in inferior]
             pda = tail if self.descent_mm(tail) > 12 else inferior.pop() if inferior else None
             end = pda.start if pda else end
+        elif self.descent_mm(tail := _Branch(lcx, self.leaves_groove(lcx, split))) > _MARGINAL_MM:
+            earlier = [limb for limb in limbs if limb.start < tail.start]
+            limbs, end = [*sorted(earlier, key=self.size)[-1:], tail], tail.start
         marginals = self.two_largest(limbs)
         first = marginals[0].start if marginals else split + points_in(25)
         self.add("LCx", lcx[:end], {Segment.P_LCX: split, Segment.D_LCX: first})
@@ -179,6 +217,7 @@ class _Labeller:
     def left(self, paths: list[Points], may_dominate: bool) -> tuple[bool, bool]:
         """Label the left tree. Returns whether the LCx reaches the crux, and whether there is no left main."""
         lad = reduce(self.more_like_lad, paths)
+        lad = self.until_it_turns_back(lad, int(self.frame.height_mm(lad).argmax()))
         early = [path for path in paths if _fork(path, lad) < min(_LONGEST_LEFT_MAIN, len(path) - points_in(8))]
         backward = [path for path in early if self.runs_back(path[_fork(path, lad) :])]
         lcx = self.in_groove(backward, 1) if backward else None
@@ -195,7 +234,7 @@ class _Labeller:
         diagonals = self.two_largest([b for b in sides if b.start > split + _TRIFURCATION])
         first = min(diagonals[0].start, split + points_in(45)) if diagonals else split + points_in(25)
         apex = int(self.frame.height_mm(lad).argmax())
-        middle = (first + apex + points_in(self.frame.short_of_apex_mm(lad[apex]))) // 2
+        middle = (first + apex + points_in(1.5 * self.frame.short_of_apex_mm(lad[apex]))) // 2
         middle = max(middle, first + points_in(15))
         self.add("LAD", lad, {Segment.LM: 0, Segment.P_LAD: split, Segment.M_LAD: first, Segment.D_LAD: middle})
         if len(lad) < min(middle, split + points_in(60)):
@@ -221,21 +260,20 @@ class _Labeller:
         return bool(unit(tip - beside) @ around > 0.25 and self.descent_mm(branch) > 3)
 
 
-def label(volume: Volume, aorta: Aorta, traced: Traced) -> Labelled:
+def label(aorta: Aorta, traced: Traced) -> Labelled:
     left, right = (side[0][0] if side else None for side in (traced.left, traced.right))
     root = aorta.root_mm
     if left is not None and right is not None:  # the ostia lie just above the middle of the sinuses
         root = aorta.axis_mm[np.linalg.norm(aorta.axis_mm - (left + right) / 2 + [0, 0, 5], axis=1).argmin()]
-    labeller = _Labeller(volume, aorta.lumen_hu, HeartFrame.fit(root, traced.left))
+    labeller = _Labeller(traced.radius_mm, HeartFrame.fit(root, traced.left, traced.right))
     right_crux, right_beyond = labeller.right(traced.right) if traced.right else (False, False)
     left_crux, separate = labeller.left(traced.left, not right_crux) if traced.left else (False, False)
-    dominance = None
+    dominance = Dominance.LEFT if left_crux else labeller.dominance_by_calibre()
     if right_crux:
         dominance = Dominance.BALANCED if left_crux and not right_beyond else Dominance.RIGHT
-    elif left_crux:
-        dominance = Dominance.LEFT
+    if dominance is Dominance.LEFT:
         labeller.unfinished -= {Segment.P_RCA, Segment.M_RCA, Segment.D_RCA}
-    order = ["LAD", "LCx", "RCA"]
-    vessels = sorted(labeller.vessels, key=lambda v: order.index(v.name) - 3 if v.name in order else v.spans[0].segment)
+        labeller.unfinished |= set() if left_crux else {Segment.D_LCX}
+    vessels = sorted(labeller.vessels, key=lambda v: (0 if v.name in MAIN_VESSELS else v.spans[0].segment, v.name))
     tree = CoronaryTree(root, left, right, tuple(vessels), dominance)
     return Labelled(tree, frozenset(labeller.unfinished), separate)

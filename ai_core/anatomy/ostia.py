@@ -1,6 +1,5 @@
 """Finds where the left and the right coronary artery leave the aorta."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from ai_core.geometry.volume import Volume
 _LEFT_SINUS_DEG, _RIGHT_SINUS_DEG = 28.0, -105.0
 _SINUS_WIDTH_DEG = 74.0
 _FARTHEST_START_MM = 9.0  # from the aortic wall; an ostial occlusion longer than this leaves the ostium unfound
-_TRIES = 5
+_TRIES, _MOST_STARTS = 5, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,39 +26,55 @@ class Ostium:
     joined: float  # 0 to 1: contrast runs unbroken from the aorta into an artery that leads away
 
 
-def find_ostia(
-    graph: VesselGraph, volume: Volume, aorta: Aorta, stray: Callable[[Array], int | None]
-) -> list[Ostium | None]:
+def _onward(graph: VesselGraph, nodes: Array) -> Array:
+    """From each node to the middle of the evidence around it: long where an artery begins, short where it passes."""
+    offsets = []
+    for node, around in zip(nodes, graph.index.query_ball_point(graph.points[nodes], 6), strict=True):
+        offsets.append(np.average(graph.points[around], 0, graph.strength[around] ** 2) - graph.points[node])
+    return np.reshape(offsets, (-1, 3))
+
+
+def find_ostia(whole: VesselGraph, volume: Volume, aorta: Aorta) -> list[Ostium | None]:
     """Left, then right: in each sinus, the start near the wall from which the best artery leads away."""
-    wall = aorta.wall_mm.reshape(-1, 3)
-    nodes = np.array(graph.index.query_ball_point(aorta.root_mm, 42), int)
-    nodes = nodes[graph.strength[nodes] > 0.15]
-    points = graph.points[nodes]
+    in_whole = np.array(whole.index.query_ball_point(aorta.root_mm, 55), int)
+    graph, wall = whole.part(in_whole), aorta.wall_mm.reshape(-1, 3)
     wall_index = KDTree(wall)
-    gap, nearest = wall_index.query(points)
+    nodes = np.flatnonzero(graph.strength > 0.15)
+    gap, nearest = wall_index.query(graph.points[nodes], distance_upper_bound=_FARTHEST_START_MM)
+    nodes, gap, nearest = (each[np.isfinite(gap)] for each in (nodes, gap, nearest))
+    points = graph.points[nodes]
     centre = aorta.axis_mm[nearest // aorta.wall_mm.shape[1]]
     outward = unit(points - centre)
     height = np.sign(centre[:, 2] - aorta.root_mm[2]) * np.linalg.norm(centre - aorta.root_mm, axis=1)
     spoke = centre[:, None] + (points - centre)[:, None] * np.linspace(0.3, 1, 24)[:, None]
     unbroken = np.interp(relative_brightness(volume.sample(spoke), aorta.lumen_hu).min(axis=1), [0.2, 0.65], [0, 1])
     merit = (0.1 + unbroken) * np.sqrt(graph.strength[nodes]) * np.exp(-gap / 3 - ((height - 6) / 22) ** 2)
-    merit[gap > _FARTHEST_START_MM] = 0
+    merit *= np.interp(graph.radius_mm[nodes], [0.5, 1.2], [0.1, 1])  # twigs end near the aorta too
+
+    def leaps_at_once(path: Array, _: int) -> int | None:
+        leaps = np.flatnonzero(np.diff(arc_length(graph.points[path[:8]])) > 8)
+        return int(leaps[0]) + 1 if len(leaps) else None
 
     def best_in(sinus_deg: float) -> Ostium | None:
         turn = (np.degrees(np.arctan2(outward[:, 1], outward[:, 0])) - sinus_deg + 180) % 360 - 180
         untried = np.where(np.abs(turn) < _SINUS_WIDTH_DEG, merit * np.exp(-((turn / 75) ** 2)), 0)
+        untried[np.argsort(-untried)[_MOST_STARTS:]] = 0
+        starts = np.flatnonzero(untried)
+        untried[starts] *= np.interp(np.linalg.norm(_onward(graph, nodes[starts]), axis=1), [0.5, 3], [0.2, 1])
         best, best_score = None, 0.0
         for _ in range(_TRIES):
             if not untried.any() or np.sqrt(untried.max()) < best_score:
                 break
             n = int(untried.argmax())
-            for path in graph.paths([nodes[n]], 2.0, 1, stray):
-                early = path[arc_length(graph.points[path]) < 40]
+            for path in graph.paths([nodes[n]], 2.0, 1, leaps_at_once):
+                early = path[arc_length(graph.points[path]) < 30]
                 away_mm = wall_index.query(graph.points[early])[0].max()
-                artery = min(graph.strength[early].sum() / 35, 1) * min(away_mm / 10, 1)
+                start = np.percentile(graph.strength[early[:16]], 25)  # or it is a blemish that merely leads to one
+                artery = min(graph.strength[early].sum() / 25, 1) * min(away_mm / 8, 1) * min(0.4 + 1.5 * start, 1)
+                artery *= min(np.percentile(graph.radius_mm[early[:16]], 25) + 0.1, 1)
                 if (score := np.sqrt(untried[n]) * artery) > best_score:
                     on_wall = points[n] - outward[n] * max((points[n] - wall[nearest[n]]) @ outward[n], 0.01)
-                    best, best_score = Ostium(int(nodes[n]), on_wall, float(unbroken[n] * artery)), score
+                    best, best_score = Ostium(int(in_whole[nodes[n]]), on_wall, float(unbroken[n] * artery)), score
             untried[np.linalg.norm(points - points[n], axis=1) < 5] = 0
         return best
 

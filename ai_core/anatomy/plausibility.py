@@ -1,93 +1,85 @@
 """Tells where a path stops behaving like a coronary artery. The chest is full of other small bright tubes."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import ndimage
 
-from ai_core.anatomy.aorta import Aorta
-from ai_core.anatomy.evidence import Evidence, relative_brightness
+from ai_core.anatomy.evidence import Evidence
+from ai_core.anatomy.joins import STEP_MM, Join, Walk
 from ai_core.geometry.arrays import Points, Profile
-from ai_core.geometry.curves import arc_length, evenly_spaced, unit
+from ai_core.geometry.curves import arc_length
 from ai_core.geometry.volume import Volume
 
-_STEP_MM = 0.5
-_BALL_MM = 0.9 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _LONGEST_MM = 250
-_WEAK = 0.25  # evidence
-_FAT_HU = -15
 _NOT_IN_THE_HEART_HU = -300
 
 
-def bulk(volume: Volume, points: Points, lumen_hu: float) -> Profile:
-    """How fully contrast fills a 2 mm ball at each point: a stand-in for calibre, from 0 to 1."""
-    return relative_brightness(volume.sample(points[:, None] + _BALL_MM), lumen_hu).clip(0, 1).mean(axis=1)
+def _log_odds_of_a_step(join: Join) -> float:
+    """That the path steps onto another vessel here.
 
-
-def _headings(line: Points, steps: int) -> tuple[Points, Points]:
-    """The direction in which a path arrives at each point, and in which it leaves."""
-    index = np.arange(len(line))
-    return unit(line - line[np.maximum(index - steps, 0)]), unit(line[np.minimum(index + steps, len(line) - 1)] - line)
-
-
-def _usual(values: Profile, stretch: slice) -> float:
-    return float(np.percentile(values[max(stretch.start, 0) : stretch.stop], 70))
-
-
-def _unlikely_gaps(line: Points, artery: Profile, calibre: Profile) -> Iterator[int]:
-    """A wide artery cannot just end, so it may cross a long gap, straight on. A thin one fades, and may not."""
-    arriving, leaving = _headings(line, 12)
-    for (gap,) in ndimage.find_objects(ndimage.label(artery < _WEAK)[0]):
-        start, stop = gap.start, gap.stop
-        if start < 6 or stop > len(line) - 4:
-            continue
-        missing_mm = float((1 - artery[gap] / _WEAK).sum() * _STEP_MM)
-        before, after = _usual(calibre, slice(start - 30, start)), _usual(calibre, slice(stop, stop + 30))
-        across = unit(line[stop] - line[start - 1]) if stop - start > 6 else leaving[stop]
-        straight = min(arriving[start] @ across, across @ leaving[stop])
-        allowed_mm = np.interp(min(before, after + 0.25), [0.3, 0.45, 0.7], [1.0, 3.5, 32])
-        if missing_mm > allowed_mm * np.interp(straight, [0, 0.55, 0.85], [0.03, 0.12, 1]):
-            yield start + int(artery[gap].argmin())
-
-
-def _hops(line: Points, artery: Profile, vein: Profile, calibre: Profile, hu: Profile) -> Iterator[int]:
-    """A step across to a neighbouring vessel shows as a dip in the evidence at a bend, as a real fork also does.
-
-    It is a step if what follows looks like a vein, is wider than what came before, lies beyond plain fat, or
-    runs back the way it came.
+    The weights are rounded from a logistic regression on 1,700 joins in simulated tuning studies. The last term is
+    not fitted: between wide stretches of artery, motion or an occlusion is far likelier than a step, unless the
+    artery goes on and the path leaves it beside a vein.
     """
-    arriving, leaving = _headings(line, 8)
-    bend_deg = np.degrees(np.arccos(ndimage.minimum_filter1d((arriving * leaving).sum(axis=1), 11).clip(-1, 1)))
-    dips = np.flatnonzero((artery == ndimage.minimum_filter1d(artery, 13)) & (bend_deg > 40))
-    for at in dips[(dips >= 10) & (dips < len(line) - 8)].tolist():
-        before, after = slice(at - 24, at - 2), slice(at + 3, at + 30)
-        depth = artery[at] / max(min(_usual(artery, before), _usual(artery, after)), 0.01)
-        was, becomes = _usual(calibre, before), _usual(calibre, after)
-        venous = vein[after].mean() / max(artery[after].mean(), 0.01)
-        trunk = was > 0.75 and becomes > 0.5  # motion makes a main vessel bend and look like anything
-        wider = venous > 0.04 and was < min(0.55, becomes - 0.08)
-        beyond_fat = bend_deg[at] > 60 and hu[at - 2 : at + 3].min() < _FAT_HU
-        runs_back = bend_deg[at] > np.interp(depth, [0.3, 0.9], [95, 145])
-        if runs_back or (depth < 0.75 and not trunk and (venous > 0.3 or wider or beyond_fat)):
-            yield at
+    wide = np.interp(min(join.radius_before_mm - 0.25, join.radius_after_mm), [0.7, 1.0], [0, 1])
+    fork_at_vein = (
+        min(join.vein_behind, join.other_way_on, 0.3) / 0.3 * (join.radius_after_mm < 0.85 * join.radius_before_mm)
+    )
+    return float(
+        -5.9
+        - 4.8 * min(join.depth, 1)
+        + 0.075 * (join.bend_deg - 0.4 * join.turn_deg)
+        + 0.04 * max(join.turn_deg - 110, 0)
+        + 3.0 * np.clip(join.radius_after_mm / max(join.radius_before_mm, 0.1), 0.5, 1.5)
+        + 1.7 * join.venous_here
+        + 2.9 * join.venous_after
+        - 3.0 * join.venous_before
+        - 1.5 * np.clip(np.log(join.dimming), -1, 0)
+        - 0.007 * np.clip(join.darkest_hu, -100, 150)
+        + 3.4 * join.other_origin
+        + 1.4 * join.vein_behind
+        + 0.9 * join.other_way_on
+        - 5.0 * wide * max(1 - join.venous_after / 0.55, 0) * (1 - fork_at_vein)
+    )
 
 
-def first_stray(path: Points, volume: Volume, aorta: Aorta, evidence: Evidence) -> int | None:
-    """The index of the first point of a path from an ostium that is not to be believed."""
-    line = evenly_spaced(path, _STEP_MM)
-    artery, vein = evidence.artery.sample(line, 0.0), evidence.vein.sample(line, 0.0)
-    calibre = bulk(volume, line, aorta.lumen_hu)
-    hu = volume.sample(line, 0.0)
-    along = np.arange(len(line)) * _STEP_MM
-    sustained = ndimage.maximum_filter1d(ndimage.median_filter(calibre, 15, mode="nearest"), 70, mode="nearest")
-    widens = ndimage.median_filter(calibre, 25, mode="nearest") > 1.5 * np.minimum.accumulate(sustained) + 0.12
-    is_vein = (ndimage.uniform_filter1d(vein - 1.5 * artery, 30, mode="nearest") > 0.1) & (along > 25)
-    wrong = widens | is_vein | (hu < _NOT_IN_THE_HEART_HU) | (along > _LONGEST_MM)
-    suspects = [
-        *np.flatnonzero(wrong)[:1],
-        *_unlikely_gaps(line, artery, calibre),
-        *_hops(line, artery, vein, calibre, hu),
-    ]
-    if not suspects:
+def _bearable_log_odds(join: Join) -> float:
+    """Losing a vessel wide enough to be graded costs much, and losing a twig costs nothing."""
+    beside_vein = (join.vein_behind + join.venous_here) * join.other_way_on
+    width = min(join.radius_before_mm, join.radius_after_mm + 0.25)
+    broken = np.interp(join.depth, [0.55, 0.85], [1, 0])
+    return float(
+        np.interp(width, [0.6, 0.8, 1.05], [-2 - broken, -broken, 1.8 - 3 * join.venous_after])
+        - 2.5 * beside_vein * broken
+    )
+
+
+def _too_long_a_gap(join: Join) -> bool:
+    """A wide artery cannot just end, so it may cross a long gap, straight on. A thin one fades, and may not."""
+    allowed_mm = np.interp(min(join.radius_before_mm, join.radius_after_mm + 0.4), [0.55, 0.75, 1.1], [1, 4, 32])
+    return bool(join.gap_mm > allowed_mm * np.interp(join.bend_deg, [45, 75, 110], [1, 0.15, 0.05]))
+
+
+def _unlike_an_artery(walk: Walk) -> Profile:
+    """Where it widens, enters the lung, is too long, or turns into a vein for good."""
+    along = np.arange(len(walk.line)) * STEP_MM
+    radius = ndimage.median_filter(walk.radius_mm, 21, mode="nearest")
+    widens = radius > 1.3 * np.minimum.accumulate(ndimage.maximum_filter1d(radius, 70, mode="nearest")) + 0.25
+    venous_from_here = (np.cumsum(walk.vein[::-1]) / np.cumsum(walk.vessel[::-1] + 1e-3))[::-1]
+    for_good = venous_from_here > np.interp(along[-1] - along, [10, 30], [0.6, 0.8])
+    for_good &= (ndimage.uniform_filter1d(walk.vein - 0.6 * walk.vessel, 9) > 0) & (along > 25)
+    return widens | for_good | (walk.hu < _NOT_IN_THE_HEART_HU) | (along > _LONGEST_MM)
+
+
+def first_stray(path: Points, trusted: int, volume: Volume, evidence: Evidence) -> int | None:
+    """The index of the first point of a path from an ostium that is not to be believed, after the `trusted` ones."""
+    walk, along = Walk.along(path, volume, evidence), arc_length(path)
+    first = int(along[min(trusted, len(path) - 1)] / STEP_MM)
+    wrong = first + np.flatnonzero(np.append(_unlike_an_artery(walk)[first:], True))[0]
+    for join in walk.joins(first - 4):
+        if join.at < wrong and (_too_long_a_gap(join) or _log_odds_of_a_step(join) > _bearable_log_odds(join)):
+            wrong = join.at
+        if join.at >= wrong:
+            break
+    if wrong >= len(walk.line):
         return None
-    return int(np.clip(np.searchsorted(arc_length(path), min(suspects) * _STEP_MM), 1, len(path) - 1))
+    return int(np.clip(np.searchsorted(along, wrong * STEP_MM), max(trusted, 1), len(path) - 1))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ai_core.findings.segments import Segment
-from ai_core.findings.tree import CoronaryTree, Vessel
+from ai_core.findings.tree import CoronaryTree, Ending, Vessel
 from ai_core.geometry.arrays import Array, Point, Points, Profile
-from ai_core.geometry.mpr import VesselView
+from ai_core.geometry.mpr import MPR_MM, VesselView
 
 
 class Status(StrEnum):
@@ -69,6 +69,7 @@ class VesselReading:
     lumen_diameter_mm: Profile
     reference_diameter_mm: Profile  # what the lumen would be without disease
     grad_cam: Array  # (n, MPR_WIDTH) from 0 to 1, over any longitudinal cut; absolute, so a normal vessel stays near 0
+    ending: Ending
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,14 @@ class Analysis:
                     "centerline_lps_mm": rounded(finding.centerline_mm),
                 }
                 for finding in self.segments
+            ],
+            "vessels": [
+                {
+                    "name": reading.vessel.name,
+                    "length_mm": round(len(reading.vessel.own_mm) * MPR_MM),
+                    "ending": reading.ending,
+                }
+                for reading in self.readings
             ],
             "lesions": [
                 {

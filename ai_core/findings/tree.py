@@ -1,11 +1,23 @@
 """The labelled coronary tree."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.geometry.arrays import Point, Points
 
 MAIN_VESSELS = ("LAD", "LCx", "RCA")
+
+
+class Ending(StrEnum):
+    """Why a vessel's centerline stops."""
+
+    TAPERS = "tapers"
+    DIVIDES = "divides"  # it goes on under another name
+    OCCLUDED = "occluded"
+    LEAVES_SCAN = "leaves_scan"
+    BLURRED = "blurred"
+    LOST = "lost"  # while still wide, or short of where it should reach, with no cause to be seen
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,27 @@ from ai_core.anatomy.labelling import Labelled
 from ai_core.findings.analysis import Lesion, SegmentFinding, Status
 from ai_core.findings.cad_rads import GRADED_FROM_MM, OBSTRUCTIVE_PERCENT
 from ai_core.findings.segments import Dominance, Segment, main_segments
-from ai_core.findings.tree import Span
-from ai_core.geometry.arrays import Array
+from ai_core.findings.tree import Ending, Span
 from ai_core.geometry.mpr import points_in
 from ai_core.geometry.volume import Grid
 from ai_core.grading.graders import Opinions
-from ai_core.grading.lesions import grade_lesions
+from ai_core.grading.lesions import grade_lesions, occlusion_at_end
 
-_HOPELESS_DOUBT = 0.3  # expected error, as a share of the diameter
-_ABRUPT_END_MM = 2.2  # arteries taper below this before they fade from sight
 _BLURRED_POINTS = points_in(4)
 _SHOULD_EXIST = {Segment.D_LAD, Segment.D1, Segment.OM1, Segment.D_LCX}
+_RCA, _LAD = (Segment.P_RCA, Segment.M_RCA, Segment.D_RCA), (Segment.LM, Segment.P_LAD, Segment.M_LAD)
+_LCX = (Segment.P_LCX, Segment.D_LCX)
+_UPSTREAM = {
+    **dict.fromkeys((Segment.M_RCA, Segment.D_RCA, Segment.R_PDA, Segment.R_PLB), _RCA),
+    **dict.fromkeys((Segment.P_LAD, Segment.M_LAD, Segment.D_LAD, Segment.D1, Segment.D2), _LAD),
+    **dict.fromkeys((Segment.D_LCX, Segment.OM1, Segment.OM2), _LCX),
+}
+_BEYOND = {
+    Ending.OCCLUDED: "beyond the occluded {}",
+    Ending.LEAVES_SCAN: "the {} runs out of the scan",
+    Ending.BLURRED: "the {} is lost in artefact",
+    Ending.LOST: "the {} is lost before it",
+}
 
 
 @dataclass(frozen=True)
@@ -30,11 +40,10 @@ class Verdict:
     cut_short: bool = False
 
 
-def _blurred(opinions: Opinions) -> Array:
-    return (opinions.measured.unreadable > 0.7) | (opinions.measured.doubt > _HOPELESS_DOUBT)
-
-
-def _judge(opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, continues: bool, poor_scan: bool) -> Verdict:
+def _judge(
+    opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, ending: Ending | None, poor_scan: bool
+) -> Verdict:
+    """`ending` is given for a vessel's last span."""
     measured, line = opinions.measured, opinions.vessel.centerline_mm
     main = span.segment in main_segments(labelled.tree.dominance)
 
@@ -50,23 +59,27 @@ def _judge(opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, conti
     if width <= GRADED_FROM_MM and not main:
         return ungraded(Status.TOO_SMALL, f"{width:.1f} mm wide")
     wide = own & ((measured.reference_mm > GRADED_FROM_MM) | (main & (index < len(line) - points_in(5))))
-    blurred, margin_mm = _blurred(opinions), scan.margin_mm(line)
+    blurred, margin_mm = measured.blurred, scan.margin_mm(line)
     clear = ~blurred & (measured.unreadable < 0.5) & (margin_mm > 2.5)
     graded = grade_lesions(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
+    if ending is Ending.OCCLUDED:
+        short_of_it = [each for each in graded if np.linalg.norm(each.lesion.position_mm - line[-1]) > 6]
+        graded = [occlusion_at_end(opinions), *short_of_it]
     obstructions = [each for each in graded if each.lesion.stenosis_percent >= OBSTRUCTIVE_PERCENT]
     sure = [each for each in obstructions if not (each.unsure or poor_scan)]
 
-    outside = bool((margin_mm[wide] < 1.5).any())
-    ends_wide = np.median(measured.reference_mm[-points_in(5) :]) > _ABRUPT_END_MM
+    outside = bool((margin_mm[wide] < 1.5).any()) or (
+        ending is Ending.LEAVES_SCAN and (wide[-1] or span.segment in labelled.unfinished)
+    )
     problem = ""
     if outside:
         problem = "runs out of the scan"
     elif (wide & blurred).sum() >= min(_BLURRED_POINTS, own.sum() / 2) or not wide.any():
         problem = "blurred by motion, noise or artefact"
-    elif span.segment in labelled.unfinished:
+    elif ending is Ending.BLURRED:
+        problem = "lost in motion, noise or artefact"
+    elif ending is Ending.LOST or (span.segment in labelled.unfinished and ending is not Ending.OCCLUDED):
         problem = "lost before its end; occlusion not excluded"
-    elif span.stop == len(line) and not continues and ends_wide:
-        problem = "ends abruptly; occlusion not excluded"
     elif not sure and (obstructions or (wide & (measured.stenosis >= OBSTRUCTIVE_PERCENT / 100)).any()):
         problem = "a narrowing of 50 % or more could be an artefact"
     if problem and not sure:
@@ -78,13 +91,15 @@ def _judge(opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, conti
     return Verdict(finding, tuple(each.lesion for each in graded), bool(problem), outside)
 
 
-def _untraced(segment: Segment, labelled: Labelled) -> Verdict:
+def _untraced(segment: Segment, labelled: Labelled, endings: dict[Segment, Ending]) -> Verdict:
     tree = labelled.tree
     expected = _SHOULD_EXIST | main_segments(tree.dominance)
     expected |= {Segment.L_PDA} if tree.dominance is Dominance.LEFT else {Segment.R_PDA}
     traced = {span.segment.territory for vessel in tree.vessels for span in vessel.spans}
     if segment is Segment.LM and labelled.separate_left_ostia:
         status, reason = Status.ABSENT, "the LAD and LCx leave the aorta separately"
+    elif cut := next((s for s in _UPSTREAM.get(segment, ()) if endings.get(s) in _BEYOND), None):
+        status, reason = Status.NOT_FOUND, _BEYOND[endings[cut]].format(cut.label)
     elif segment in expected or segment.territory not in traced or tree.dominance is None:
         status, reason = Status.NOT_FOUND, "could not be traced"
     else:
@@ -92,15 +107,14 @@ def _untraced(segment: Segment, labelled: Labelled) -> Verdict:
     return Verdict(SegmentFinding(segment, status, np.empty((0, 3)), reason=reason))
 
 
-def decide(all_opinions: list[Opinions], labelled: Labelled, scan: Grid) -> list[Verdict]:
+def decide(all_opinions: list[Opinions], endings: list[Ending], labelled: Labelled, scan: Grid) -> list[Verdict]:
     """A verdict for each of the 18 segments, by number."""
     verdicts = {}
     main = main_segments(labelled.tree.dominance)
-    blurred = [_blurred(o)[span.points] for o in all_opinions for span in o.vessel.spans if span.segment in main]
+    blurred = [o.measured.blurred[span.points] for o in all_opinions for span in o.vessel.spans if span.segment in main]
     poor_scan = bool(blurred) and np.concatenate(blurred).mean() > 0.5  # then even a clear stretch may be an artefact
-    origins = np.array([o.vessel.centerline_mm[o.vessel.spans[0].start] for o in all_opinions])
+    ends = {o.vessel.spans[-1].segment: ending for o, ending in zip(all_opinions, endings, strict=True)}
     for opinions in all_opinions:
-        continues = bool((np.linalg.norm(origins - opinions.vessel.centerline_mm[-1], axis=1) < 3).any())
         for span in opinions.vessel.spans:
-            verdicts[span.segment] = _judge(opinions, span, labelled, scan, continues, poor_scan)
-    return [verdicts.get(segment) or _untraced(segment, labelled) for segment in Segment]
+            verdicts[span.segment] = _judge(opinions, span, labelled, scan, ends.get(span.segment), poor_scan)
+    return [verdicts.get(segment) or _untraced(segment, labelled, ends) for segment in Segment]

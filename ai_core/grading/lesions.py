@@ -11,11 +11,10 @@ from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.findings.tree import Span
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import points_in
-from ai_core.grading.graders import Opinions
+from ai_core.grading.graders import OCCLUDED_FROM, Opinions
 
 _WEIGHTS = np.array([0.7, 0.15, 0.15])  # measurement, ConvMixer, multi-task network
-_OCCLUDED_FROM = 0.9  # what is left of the lumen cannot be seen
-_PLAQUE_FROM = 0.8  # probability; training sees far more plaque than patients have
+_PLAQUE_FROM = 0.95  # probability; training sees far more plaque than patients have
 _UNSURE_FROM = 0.14  # expected error, as a share of the diameter
 _NEAR = points_in(3)
 
@@ -37,7 +36,7 @@ def _plaque(opinions: Opinions, at: int) -> Plaque:
 def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
     """`votes` are the three graders' stenoses, or the measured one thrice where the networks judged another lesion."""
     obstructed = np.round(100 * votes) >= OBSTRUCTIVE_PERCENT
-    percent = 100 if votes[0] >= _OCCLUDED_FROM else max(round(100 * float(votes @ _WEIGHTS)), 1)
+    percent = 100 if votes[0] >= OCCLUDED_FROM else max(round(100 * float(votes @ _WEIGHTS)), 1)
     if obstructed[0] or obstructed[1:].all():  # doubt never lowers an obstruction
         percent = max(percent, OBSTRUCTIVE_PERCENT)
     remark = ""
@@ -52,11 +51,18 @@ def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
     return Graded(lesion, remark, bool(unsure))
 
 
+def occlusion_at_end(opinions: Opinions) -> Graded:
+    vessel = opinions.vessel
+    plaque = _plaque(opinions, len(vessel.centerline_mm) - 1)
+    return Graded(Lesion(vessel.spans[-1].segment, vessel.centerline_mm[-1], 100, plaque))
+
+
 def grade_lesions(opinions: Opinions, span: Span, usable: Array) -> list[Graded]:
     """The lesions at the usable points of a span, worst first."""
     measured = opinions.measured
     plaque = minimum_filter1d(np.maximum(measured.soft, measured.calcium), 3) > _PLAQUE_FROM
-    stenosis = np.where(usable & (plaque | (measured.stenosis > 0.3)), measured.stenosis.clip(0.01), 0)
+    narrowed = measured.stenosis > np.clip(3 * measured.doubt, 0.3, 0.4)
+    stenosis = np.where(usable & (plaque | narrowed), measured.stenosis.clip(0.01), 0)
     peaks = find_peaks(np.pad(stenosis, 1), distance=2 * _NEAR, prominence=0.009)[0] - 1
     votes = {int(peak): np.full(3, stenosis[peak]) for peak in peaks}
     for piece in opinions.pieces:

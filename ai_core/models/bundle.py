@@ -11,7 +11,7 @@ from ai_core.findings.analysis import ModelInfo
 
 BUNDLED = Path(__file__).with_name("bundled")
 _MANIFEST = "manifest.json"
-_FORMAT = 1
+_FORMAT = 2  # in format 1 the vessel network gives no radius
 
 
 class Network(StrEnum):
@@ -34,8 +34,8 @@ class Bundle:
     def load(cls, folder: Path = BUNDLED) -> "Bundle":
         try:
             manifest = json.loads((folder / _MANIFEST).read_bytes())
-            if manifest["format"] != _FORMAT:
-                raise ValueError(f"it has format {manifest['format']}, and this release reads {_FORMAT}")
+            if manifest["format"] not in (1, _FORMAT):
+                raise ValueError(f"it has format {manifest['format']}, and this release reads up to {_FORMAT}")
             graphs = {network: (folder / f"{network}.onnx").read_bytes() for network in Network}
             for network, graph in graphs.items():
                 if _checksum(graph) != manifest["sha256"][f"{network}.onnx"]:

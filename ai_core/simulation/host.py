@@ -16,11 +16,12 @@ from ai_core.geometry.volume import Grid, Volume
 from ai_core.simulation.body import Contrast, Heart
 from ai_core.simulation.chest import Chest, random_chest
 from ai_core.simulation.kernels import AORTA, LEFT_BLOOD, MUSCLE, RIGHT_BLOOD
-from ai_core.simulation.shapes import FAR_MM, Random
+from ai_core.simulation.shapes import FAR_MM, Random, coordinates
 
 _FIELD_MM = 1.3
 _TISSUE_HU = 60.0  # enhancement is measured from here
 _TEMPLATE_SEED = 1  # a simulated chest of middling build
+_FLOOR_MM = 10
 _ZONE_MM = (-6, 15)  # from the epicardium: wherever the scan's own coronaries could be
 
 
@@ -86,6 +87,9 @@ def _real_heart(template: Heart, to_scan: Array, smooth: Volume, aorta: Aorta, r
     blood = ndimage.binary_opening(hu > (_TISSUE_HU + aorta.lumen_hu) / 2, iterations=3)
     solid = ndimage.binary_opening((hu > 15) & (expected < 6), iterations=3) | (expected < -12) | (wall < 0)
     epicardium = _signed_distance(solid | ndimage.binary_dilation(blood & (expected < 20)))
+    below_scan = smooth.grid.bounds_mm[0][2] + _FLOOR_MM - coordinates(grid)[2]  # arteries must stay in sight
+    epicardium = np.maximum(epicardium, below_scan)
+    ventricles = Volume(np.maximum(ventricles.resample(grid, FAR_MM).values, below_scan), grid.affine)
     to_apex = linear @ template.axes[0]
     anterior = unit(np.cross(linear @ template.axes[1], to_apex))
     return Heart(

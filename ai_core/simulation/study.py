@@ -16,6 +16,7 @@ from ai_core.simulation.scanner import Scanner
 from ai_core.simulation.scene import Scene
 
 _STUDY_STREAM = 1
+_HYBRID_DRAWS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,11 @@ class SimulatedScan:
     truth: Truth
 
 
+def _buried(scene: Scene, host: Host) -> int:
+    """How many points of wide artery lie in the real chest's blood, where nobody could see them."""
+    return sum(int(host.in_blood(a.lumen_points[a.healthy.radius_mm > 0.75]).sum()) for a in scene.arteries)
+
+
 def simulate(seed: int, category: int | None = None, host: Host | None = None) -> SimulatedScan:
     """A readable scan whose worst stenosis is uniform within a CAD-RADS category, by default `seed % 6`.
 
@@ -75,9 +81,13 @@ def simulate(seed: int, category: int | None = None, host: Host | None = None) -
     rng = np.random.default_rng([_STUDY_STREAM, seed])
     lesser = rng.integers(1, min(category, 4) + 1, rng.integers(0, 2 + category)).tolist() if category else []
     whole_chest, stents = rng.random() < 0.12, int(rng.random() < 0.12 and category > 0)
-    body = host.varied(rng) if host else random_chest(rng, whole_chest)
-    scene = Scene.random(rng, body, [category, *lesser] if category else [], stents, unseen)
-    contrast = body.contrast(rng)
+    lesions = [category, *lesser] if category else []
+    if host:
+        scenes = [Scene.random(rng, host.varied(rng), lesions, stents, unseen) for _ in range(_HYBRID_DRAWS)]
+        scene = min(scenes, key=lambda each: _buried(each, host))
+    else:
+        scene = Scene.random(rng, random_chest(rng, whole_chest), lesions, stents, unseen)
+    contrast = scene.body.contrast(rng)
     scanner = Scanner.random(rng, contrast.aorta, harsh=False, unseen=unseen)
 
     points = np.vstack([artery.healthy.points for artery in scene.arteries])

@@ -1,16 +1,14 @@
 """What the three networks that read straightened vessels learn from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss, smooth_l1_loss
 
-from ai_core.geometry.kernels import sample_points
-from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
+from ai_core.geometry.mpr import VesselView
 from ai_core.grading.inputs import (
     CLASS_BOUNDS,
     SHORTEST_PIECE,
@@ -22,33 +20,12 @@ from ai_core.grading.inputs import (
 from ai_core.networks.convmixer import CLASSES, ConvMixer
 from ai_core.networks.multi_task import MultiTaskNet
 from ai_core.networks.profile_net import ProfileNet
+from ai_core.training.augmentation import drawn_aside, mirrored, true_to_life
 from ai_core.training.loop import batch
 from ai_core.training.samples import LabelledView
 
 Random = np.random.Generator
 _AGATSTON_BOUNDS = (0.5, 10.5, 100.5, 400.5)  # where calcification grades 1 to 4 begin
-
-
-def _augmented(rng: Random, sample: LabelledView) -> LabelledView:
-    """Mirrored, shifted by up to a pixel, and with a little more or less contrast."""
-    sections = sample.sections[:, :: rng.choice([1, -1]), :: rng.choice([1, -1])]
-    sections = sections.transpose(0, *(1 + rng.permutation(2)))
-    if rng.random() < 0.15:
-        sections = np.roll(sections, 1, axis=1)
-    gain = np.float32(rng.uniform(0.88, 1.14))
-    return replace(sample, sections=np.multiply(sections, gain, order="C"), lumen_hu=sample.lumen_hu * gain)
-
-
-def _drawn_aside(rng: Random, sample: LabelledView) -> LabelledView:
-    """Off centre at the lesions, as traced centerlines are: they are drawn onto calcium and across soft plaque."""
-    index = np.moveaxis(np.indices(sample.sections.shape, np.float32), 0, -1)
-    across = index[0, :, :, 1:] - (MPR_WIDTH - 1) / 2
-    calcium = np.maximum(sample.sections / sample.lumen_hu[0] - 1.2, 0) * (np.linalg.norm(across, axis=-1) < 7)
-    calcium *= (sample.calcium_score > 0)[:, None, None]
-    to_calcium = np.tensordot(calcium, across) / (calcium.sum(axis=(1, 2))[:, None] + 1)
-    to_plaque = np.outer(sample.stenosis * sample.reference_mm / 2 / MPR_MM, rng.normal(0, 0.3, 2))
-    index[..., 1:] += gaussian_filter1d(to_calcium * rng.uniform(0.2, 1.1) + to_plaque, 2.5, axis=0)[:, None, None]
-    return replace(sample, sections=sample_points(sample.sections, index.reshape(-1, 3), 0.0).reshape(index.shape[:3]))
 
 
 def _segment(rng: Random, samples: Sequence[LabelledView], most: float = 1.0) -> tuple[LabelledView, slice]:
@@ -65,12 +42,13 @@ def _segment(rng: Random, samples: Sequence[LabelledView], most: float = 1.0) ->
         start = int(np.clip(middle - length / 2, 0, count - length))
         points = slice(start, start + length)
         if (sample.unreadable[points] == 0).all() and sample.stenosis[points].max() <= most:
-            return _augmented(rng, sample), points
+            return mirrored(rng, sample), points
 
 
-def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Random) -> Tensor:
-    chosen = [_augmented(rng, samples[i]) for i in rng.integers(len(samples), size=12)]
-    chosen = [_drawn_aside(rng, s) if s.stenosis.any() and rng.random() < 0.4 else s for s in chosen]
+def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], lifelike: bool, rng: Random) -> Tensor:
+    chosen = [mirrored(rng, samples[i]) for i in rng.integers(len(samples), size=12)]
+    chosen = [drawn_aside(rng, s) if s.stenosis.any() and rng.random() < 0.4 else s for s in chosen]
+    chosen = [true_to_life(rng, s) if lifelike and rng.random() < 0.6 else s for s in chosen]
     inputs = batch([profile_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen])
     labels = batch([np.stack([s.reference_mm, s.stenosis, s.soft, s.calcium_score > 0, s.unreadable]) for s in chosen])
     reference, stenosis, unreadable = labels[:, 0], labels[:, 1], labels[:, 4]

@@ -30,9 +30,9 @@ class Recipe:
     """The defaults are those of the bundled weights."""
 
     patch_patients: int = 384
-    view_patients: int = 340
-    vessel_steps: int = 27000
-    profile_steps: int = 13000
+    view_patients: int = 300
+    vessel_steps: int = 24000
+    profile_steps: int = 16500
     convmixer_steps: int = 6000
     multi_task_steps: int = 8000
 
@@ -62,7 +62,8 @@ def train_network(kind: Network, recipe: Recipe, hosts: Sequence[Host], work: Pa
     views = _samples(LabelledView, partial(labelled_views, hosts=hosts), recipe.view_patients, work / "views", progress)
     if kind is Network.PROFILE:
         profile = ProfileNet()
-        return run(profile, partial(profile_loss, profile, views), recipe.profile_steps, 2.5e-3)
+        run(profile, partial(profile_loss, profile, views, False), recipe.profile_steps * 2 // 3, 2.5e-3)
+        return run(profile, partial(profile_loss, profile, views, True), recipe.profile_steps, 2.5e-3)
     if kind is Network.CONVMIXER:
         mixer = ConvMixer()
         return run(mixer, partial(convmixer_loss, mixer, views), recipe.convmixer_steps, 4e-3)

@@ -6,10 +6,11 @@ import pytest
 from ai_core.anatomy.labelling import Labelled
 from ai_core.findings.analysis import Plaque, Status
 from ai_core.findings.segments import Dominance, Segment
-from ai_core.findings.tree import CoronaryTree, Span, Vessel
+from ai_core.findings.tree import CoronaryTree, Ending, Span, Vessel
 from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Grid
 from ai_core.grading.decision import decide
+from ai_core.grading.endings import ending_of
 from ai_core.grading.graders import Measured, Opinions, Piece
 
 POINTS = np.arange(200)
@@ -20,10 +21,12 @@ def hump(at, height, half_width=6):
     return height * np.exp(-(((POINTS - at) / half_width) ** 2))
 
 
-def verdict(segment=Segment.P_LAD, votes=(0, 0, 0), scan=SCAN, unfinished=(), **profiles):
-    """The verdict on the first 120 points. The lesion, if any, is at point 30."""
+def judged(
+    segment=Segment.P_LAD, votes=(0, 0, 0), scan=SCAN, unfinished=(), last=Segment.D_LAD, stump=False, **profiles
+):
+    """The ending and the verdicts. `segment` has the first 120 points; the lesion, if any, is at point 30."""
     line = np.outer(POINTS * MPR_MM, [1, 0, 0])
-    spans = (Span(segment, 0, 120), Span(Segment.D_LAD, 120, 200))
+    spans = (Span(segment, 0, 120), Span(last, 120, 200))
     vessel = Vessel("LAD", line, spans)
     none = np.zeros(200)
     rows = {
@@ -32,11 +35,37 @@ def verdict(segment=Segment.P_LAD, votes=(0, 0, 0), scan=SCAN, unfinished=(), **
         "soft": hump(30, votes[0] > 0, 12),
     }
     measured = Measured(**{"lumen_mm": none, "calcium": none, "unreadable": none, "doubt": none, **rows, **profiles})
-    opinions = Opinions(vessel, None, measured, [Piece(spans[0], slice(0, 120), *votes[1:])], None)
+    opinions = Opinions(vessel, None, measured, [Piece(spans[0], slice(0, 120), *votes[1:])], None, stump)
     labelled = Labelled(CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished))
-    verdicts = decide([opinions], labelled, scan)
+    ending = ending_of(opinions, labelled, scan)
+    verdicts = decide([opinions], [ending], labelled, scan)
     assert [each.finding.segment for each in verdicts] == list(Segment)
-    return verdicts[segment - 1]
+    return ending, verdicts
+
+
+def verdict(segment=Segment.P_LAD, **case):
+    return judged(segment, **case)[1][segment - 1]
+
+
+WIDE = np.full(200, 3.0)
+
+
+@pytest.mark.parametrize(
+    ("case", "ending", "percent", "beyond"),
+    [
+        ({}, Ending.TAPERS, 0, "could not be traced"),
+        ({"reference_mm": WIDE, "stump": True}, Ending.OCCLUDED, 100, "beyond the occluded mLAD"),
+        ({"reference_mm": WIDE}, Ending.LOST, None, "the mLAD is lost before it"),
+        ({"unfinished": [Segment.M_LAD]}, Ending.LOST, None, "the mLAD is lost before it"),
+        ({"reference_mm": WIDE, "unreadable": hump(199, 1, 18), "stump": True}, Ending.BLURRED, None, "in artefact"),
+        ({"scan": Grid.axial(np.full(3, -71.0), np.full(3, 71.0), 1.0)}, Ending.LEAVES_SCAN, None, "out of the scan"),
+    ],
+)
+def test_a_vessels_end_is_explained_and_only_a_taper_is_normal(case, ending, percent, beyond):
+    found, verdicts = judged(last=Segment.M_LAD, **case)
+    last, next_one = verdicts[Segment.M_LAD - 1].finding, verdicts[Segment.D_LAD - 1].finding
+    assert (found, last.stenosis_percent, next_one.status) == (ending, percent, Status.NOT_FOUND)
+    assert beyond in next_one.reason
 
 
 @pytest.mark.parametrize(("votes", "percent"), [((0, 0, 0), 0), ((0.6, 0.6, 0.6), 60), ((0.97, 0.8, 0.8), 100)])
@@ -90,4 +119,4 @@ def test_only_a_side_branch_can_be_too_small():
 
 
 def test_with_no_tree_nothing_is_absent():
-    assert {each.finding.status for each in decide([], Labelled(CoronaryTree()), SCAN)} == {Status.NOT_FOUND}
+    assert {each.finding.status for each in decide([], [], Labelled(CoronaryTree()), SCAN)} == {Status.NOT_FOUND}

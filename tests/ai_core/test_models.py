@@ -29,8 +29,8 @@ def test_a_changed_network_is_refused_by_name(copy):
 
 
 def test_a_bundle_from_a_later_release_is_refused(copy):
-    (copy / "manifest.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UnsuitableInput, match="format 2"):
+    (copy / "manifest.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(UnsuitableInput, match="format 3"):
         Bundle.load(copy)
 
 

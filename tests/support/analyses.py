@@ -21,7 +21,7 @@ from ai_core.findings.analysis import (
 )
 from ai_core.findings.segments import Dominance
 from ai_core.findings.segments import Segment as S
-from ai_core.findings.tree import CoronaryTree, Span, Vessel
+from ai_core.findings.tree import CoronaryTree, Ending, Span, Vessel
 from ai_core.geometry.curves import arc_length, evenly_spaced
 from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
 from ai_core.geometry.volume import Grid, Volume
@@ -152,6 +152,7 @@ def read_vessels(vessels, lesions=()):
             lumen,
             reference,
             np.clip(0.03 + 1.2 * (1 - lumen / reference)[:, None] * across, 0, 1),
+            Ending.TAPERS,
         )
         for vessel, (lumen, reference, _) in zip(vessels, profiles, strict=True)
     )

@@ -1,0 +1,76 @@
+"""Cheap changes to a straightened stretch of artery that leave its disease as it is."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ai_core.geometry.kernels import sample_points
+from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH
+from ai_core.simulation.shapes import Random, noise_along
+from ai_core.training.samples import LabelledView
+
+_ACROSS = (np.arange(MPR_WIDTH) - (MPR_WIDTH - 1) / 2).astype(np.float32)
+_ROWS, _COLUMNS = _ACROSS[None, :, None], _ACROSS[None, None, :]
+
+
+def mirrored(rng: Random, sample: LabelledView) -> LabelledView:
+    """Mirrored, shifted by up to a pixel, and with a little more or less contrast."""
+    sections = sample.sections[:, :: rng.choice([1, -1]), :: rng.choice([1, -1])]
+    sections = sections.transpose(0, *(1 + rng.permutation(2)))
+    if rng.random() < 0.15:
+        sections = np.roll(sections, 1, axis=1)
+    gain = np.float32(rng.uniform(0.88, 1.14))
+    return replace(sample, sections=np.multiply(sections, gain, order="C"), lumen_hu=sample.lumen_hu * gain)
+
+
+def drawn_aside(rng: Random, sample: LabelledView) -> LabelledView:
+    """Off centre at the lesions, as traced centerlines are: they are drawn onto calcium and across soft plaque."""
+    index = np.moveaxis(np.indices(sample.sections.shape, np.float32), 0, -1)
+    across = index[0, :, :, 1:] - (MPR_WIDTH - 1) / 2
+    calcium = np.maximum(sample.sections / sample.lumen_hu[0] - 1.2, 0) * (np.linalg.norm(across, axis=-1) < 7)
+    calcium *= (sample.calcium_score > 0)[:, None, None]
+    to_calcium = np.tensordot(calcium, across) / (calcium.sum(axis=(1, 2))[:, None] + 1)
+    to_plaque = np.outer(sample.stenosis * sample.reference_mm / 2 / MPR_MM, rng.normal(0, 0.3, 2))
+    index[..., 1:] += gaussian_filter1d(to_calcium * rng.uniform(0.2, 1.1) + to_plaque, 2.5, axis=0)[:, None, None]
+    return replace(sample, sections=sample_points(sample.sections, index.reshape(-1, 3), 0.0).reshape(index.shape[:3]))
+
+
+def _uneven(rng: Random, sample: LabelledView) -> LabelledView:
+    """Oval in places, and of uneven calibre with steps in it, as healthy arteries are."""
+    count = len(sample.sections)
+    along = np.arange(count)
+    size = rng.uniform(0.02, 0.08) * noise_along(rng, count, rng.uniform(4, 14))[:, 0]
+    size += rng.normal(0, 0.08) * np.tanh((along - rng.uniform(0, count)) / rng.uniform(2, 12))
+    oval = rng.uniform(0, 0.14) * noise_along(rng, count, rng.uniform(6, 25), 2)
+    shrink, stretch, shear = (each.astype(np.float32)[:, None, None] for each in (np.exp(-size), *oval.T))
+    index = np.empty((*sample.sections.shape, 3), np.float32)
+    index[..., 0] = along[:, None, None]
+    index[..., 1] = shrink * (1 + stretch) * _ROWS + (shear * _COLUMNS - _ACROSS[0])
+    index[..., 2] = shrink / (1 + stretch) * _COLUMNS + (shear * _ROWS - _ACROSS[0])
+    index[..., 1:].clip(0, MPR_WIDTH - 1, out=index[..., 1:])
+    sections = sample_points(sample.sections, index.reshape(-1, 3), 0.0).reshape(index.shape[:3])
+    return replace(sample, sections=sections, reference_mm=sample.reference_mm * np.exp(size))
+
+
+def true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
+    """With what passes for plaque in healthy people: an uneven lumen, soft tissue in the fat, and bands of artefact."""
+    sample = _uneven(rng, sample) if rng.random() < 0.7 else sample
+    sections, count = sample.sections, len(sample.sections)
+    along = np.arange(count, dtype=np.float32)[:, None, None]
+    if rng.random() < 0.6:
+        row, column, reach = (
+            (rng.uniform(2, 6) * noise_along(rng, count, rng.uniform(6, 25), 3)).astype("f").T[..., None, None]
+        )
+        depth = reach + np.float32(rng.uniform(4, 13)) - np.hypot(_ROWS - row, _COLUMNS - column)
+        fat = (sections > -200) * np.maximum(np.float32(rng.uniform(0, 90)) - sections, 0)
+        sections = sections + fat * (depth / 4).clip(0, rng.uniform(0.5, 0.9))
+    if rng.random() < 0.5:
+        tilt_row, tilt_column, middle, width = (
+            *rng.normal(0, 0.5, 2).tolist(),
+            rng.uniform(0, count),
+            rng.uniform(2, 14),
+        )
+        band = np.exp(-(((along + tilt_row * _ROWS + tilt_column * _COLUMNS - middle) / width) ** 2))
+        sections = sections + band * (np.maximum(sections, 0) + rng.uniform(0, 250)) * rng.uniform(-0.3, 0.12)
+    return replace(sample, sections=sections)
