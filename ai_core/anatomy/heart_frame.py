@@ -19,6 +19,8 @@ _LEFT_GROOVE = [(-5, 8, 36), (-5, -7, 29), (1, -21, 23), (1, -30, 8), (3, -31, -
 _RIGHT_GROOVE = [(-1, 40, 30), (6, 48, 22), (8, 55, 8), (8, 60, -8), (9, 56, -24), (9, 43, -35), (6, 11, -34)]
 _POSTERIOR_GROOVE = [(10, 9, -34), (35, 9, -36), (62, 8, -28)]
 
+MARGIN_DEG, CRUX_DEG = -28, -76  # the acute margin and the posterior groove, about the long axis
+
 _SPREAD = np.array([0.24, 0.24, 0.24, 0.11, 0.09, 3.5, 3.5, 3.5])  # between patients: turn, size, elongation, shift
 _STEP_MM = 9.0
 _HEADING_MM = 9.0  # running across a groove counts as being this far from it

@@ -24,11 +24,13 @@ class Join:
 
     at: int
     depth: float  # the evidence here, as a share of that on either side
+    clarity: float  # the evidence on its weaker side; low under motion
     gap_mm: float  # how much of the way has next to none
     bend_deg: float
     turn_deg: float  # the same over 10 mm each way
     radius_before_mm: float
     radius_after_mm: float
+    widening_mm: float  # of the radius, right here
     venous_before: float  # the share of the evidence that says vein
     venous_here: float
     venous_after: float
@@ -77,6 +79,10 @@ class Walk:
         bend, turn = self._bend_deg(7), self._bend_deg(20)
         usual = ndimage.grey_closing(ndimage.median_filter(vessel, 5), 25, mode="nearest")
         strangeness = ndimage.uniform_filter1d(bend, 3) / 100 + 1 - vessel / np.maximum(usual, 0.3)
+        nearby_radius = ndimage.median_filter(self.radius_mm, 7, mode="nearest")
+        index = np.arange(count)
+        widening = nearby_radius[(index + 6).clip(0, count - 1)] - nearby_radius[(index - 6).clip(0)]
+        strangeness += widening.clip(0, 0.3)
         peaks = (strangeness == ndimage.maximum_filter1d(strangeness, 13)) & (strangeness > 0.45)
         gaps = ndimage.label(vessel < _WEAK)[0]
         for at in np.flatnonzero(peaks).tolist():
@@ -89,14 +95,17 @@ class Walk:
             nearby = slice(max(start - 3, 0), stop + 4)
             origin = self._elsewhere(line[stop + 4], unit(line[stop + 4] - goes), line[max(start - 40, 0) : stop])
             way_on = self._elsewhere(line[start - 4], unit(line[start - 4] - came), line[start : stop + 40])
+            clarity = float(min(np.median(vessel[before]), np.median(vessel[after])))
             yield Join(
                 at=start + int(vessel[start : stop + 1].argmin()),
-                depth=float(vessel[nearby].min() / max(min(np.median(vessel[before]), np.median(vessel[after])), 0.2)),
+                depth=float(vessel[nearby].min() / max(clarity, 0.2)),
+                clarity=clarity,
                 gap_mm=float((1 - vessel[gap] / _WEAK).clip(0).sum() * STEP_MM),
                 bend_deg=float(bend[nearby].max()),
                 turn_deg=float(turn[nearby].max()),
                 radius_before_mm=float(np.median(self.radius_mm[before])),
                 radius_after_mm=float(np.median(self.radius_mm[after])),
+                widening_mm=float(widening[nearby].max()),
                 venous_before=self._venous(before),
                 venous_here=self._venous(slice(stop, stop + 12)),
                 venous_after=self._venous(slice(stop + 3, stop + 60)),

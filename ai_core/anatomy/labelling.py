@@ -7,20 +7,20 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ai_core.anatomy.aorta import Aorta
-from ai_core.anatomy.heart_frame import HeartFrame
+from ai_core.anatomy.evidence import Evidence
+from ai_core.anatomy.heart_frame import CRUX_DEG, MARGIN_DEG, HeartFrame
 from ai_core.anatomy.tracing import Traced
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.findings.tree import MAIN_VESSELS, CoronaryTree, Span, Vessel
 from ai_core.geometry.arrays import Points, Profile
 from ai_core.geometry.curves import unit
 from ai_core.geometry.mpr import MPR_MM, points_in
-from ai_core.geometry.volume import Volume
 
 _SHORTEST_BRANCH = points_in(10)
 _TRIFURCATION = points_in(8)  # a branch that parts this soon after the left main's end is the ramus
 _LONGEST_LEFT_MAIN = points_in(32)
-_MARGIN_DEG, _CRUX_DEG = -28, -76  # the acute margin and the posterior groove, about the heart's long axis
 _MARGINAL_MM = 28  # an LCx that runs this far towards the apex has become a marginal
+_UNSEEN = 0.12  # evidence
 _WRAP_MM = 8
 
 
@@ -29,6 +29,7 @@ class Labelled:
     tree: CoronaryTree
     unfinished: frozenset[Segment] = frozenset()  # lost before the place where they should end
     separate_left_ostia: bool = False
+    bridged: frozenset[Segment] = frozenset()  # their centerline crosses a stretch where no vessel was seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def _fork(path: Points, other: Points) -> int:
 
 @dataclass
 class _Labeller:
-    radius_mm: Volume
+    evidence: Evidence
     frame: HeartFrame
     vessels: list[Vessel] = field(default_factory=list)
     unfinished: set[Segment] = field(default_factory=set)
@@ -78,7 +79,12 @@ class _Labeller:
         return path[: start + _first(height < np.maximum.accumulate(height) - _WRAP_MM)]
 
     def radius(self, points: Points) -> float:
-        return float(np.median(self.radius_mm.sample(points, 0.0)))
+        return float(np.median(self.evidence.radius_mm.sample(points, 0.0)))
+
+    def is_no_artery(self, points: Points) -> bool:
+        """A small vein, or a path through nothing but haze."""
+        vein, vessel = (each.sample(points, 0.0).sum() for each in (self.evidence.vein, self.evidence.vessel))
+        return bool((vein > 0.45 * vessel and self.radius(points) < 0.7) or vessel < 0.4 * len(points))
 
     def size(self, branch: _Branch) -> float:
         return self.radius(branch.own[: points_in(20)]) ** 2 * min(len(branch.own) * MPR_MM, 30)
@@ -92,7 +98,7 @@ class _Labeller:
             stump = (
                 len(path) - start >= points_in(4) and self.radius(path[-points_in(4) :]) > 0.85
             )  # of an occluded branch
-            counts = stump or len(path) - start >= _SHORTEST_BRANCH
+            counts = (stump or len(path) - start >= _SHORTEST_BRANCH) and not self.is_no_artery(path[start:])
             if counts and all(_fork(path, rival) < start + points_in(2) for rival in rivals):
                 limbs.append(_Branch(path, start))
         return sorted(limbs, key=lambda limb: limb.start)
@@ -152,12 +158,10 @@ class _Labeller:
             default=None,
         )
         at_crux = pda is not None or angle[turn] < -55
-        end = min(turn + 1, _first(angle < _CRUX_DEG)) if at_crux else len(groove)
+        end = min(turn + 1, _first(angle < CRUX_DEG)) if at_crux else len(groove)
         if pda and -95 < angle[min(pda.start, turn)] < -50:  # some leave as early as the margin
             end = pda.start
-        margin = (
-            max(_first(angle < _MARGIN_DEG), points_in(45)) if angle[turn] < _MARGIN_DEG else max(end, points_in(70))
-        )
+        margin = max(_first(angle < MARGIN_DEG), points_in(45)) if angle[turn] < MARGIN_DEG else max(end, points_in(70))
         margin = min(margin, int(0.8 * end)) if at_crux else margin
         starts = {Segment.P_RCA: 0, Segment.M_RCA: margin // 2, Segment.D_RCA: margin}
         self.add("RCA", groove[:end], starts)
@@ -165,7 +169,7 @@ class _Labeller:
             self.unfinished.add(self.vessels[-1].spans[-1].segment)
         if pda:
             self.add_branch(Segment.R_PDA, pda)
-        beyond = at_crux and len(groove) - end >= _SHORTEST_BRANCH and angle[end:].min() < _CRUX_DEG - 12
+        beyond = at_crux and len(groove) - end >= _SHORTEST_BRANCH and angle[end:].min() < CRUX_DEG - 12
         beyond = beyond and not (pda and pda.path is groove)
         if beyond:
             self.add_branch(Segment.R_PLB, _Branch(groove, end))
@@ -265,7 +269,7 @@ def label(aorta: Aorta, traced: Traced) -> Labelled:
     root = aorta.root_mm
     if left is not None and right is not None:  # the ostia lie just above the middle of the sinuses
         root = aorta.axis_mm[np.linalg.norm(aorta.axis_mm - (left + right) / 2 + [0, 0, 5], axis=1).argmin()]
-    labeller = _Labeller(traced.radius_mm, HeartFrame.fit(root, traced.left, traced.right))
+    labeller = _Labeller(traced.evidence, HeartFrame.fit(root, traced.left, traced.right))
     right_crux, right_beyond = labeller.right(traced.right) if traced.right else (False, False)
     left_crux, separate = labeller.left(traced.left, not right_crux) if traced.left else (False, False)
     dominance = Dominance.LEFT if left_crux else labeller.dominance_by_calibre()
@@ -276,4 +280,10 @@ def label(aorta: Aorta, traced: Traced) -> Labelled:
         labeller.unfinished |= set() if left_crux else {Segment.D_LCX}
     vessels = sorted(labeller.vessels, key=lambda v: (0 if v.name in MAIN_VESSELS else v.spans[0].segment, v.name))
     tree = CoronaryTree(root, left, right, tuple(vessels), dominance)
-    return Labelled(tree, frozenset(labeller.unfinished), separate)
+    bridged = frozenset(
+        span.segment
+        for vessel in vessels
+        for span in vessel.spans
+        if (traced.evidence.vessel.sample(vessel.centerline_mm[span.points], 0.0) < _UNSEEN).sum() > points_in(5)
+    )
+    return Labelled(tree, frozenset(labeller.unfinished), separate, bridged)

@@ -48,8 +48,11 @@ def find_ostia(whole: VesselGraph, volume: Volume, aorta: Aorta) -> list[Ostium 
     height = np.sign(centre[:, 2] - aorta.root_mm[2]) * np.linalg.norm(centre - aorta.root_mm, axis=1)
     spoke = centre[:, None] + (points - centre)[:, None] * np.linspace(0.3, 1, 24)[:, None]
     unbroken = np.interp(relative_brightness(volume.sample(spoke), aorta.lumen_hu).min(axis=1), [0.2, 0.65], [0, 1])
-    merit = (0.1 + unbroken) * np.sqrt(graph.strength[nodes]) * np.exp(-gap / 3 - ((height - 6) / 22) ** 2)
-    merit *= np.interp(graph.radius_mm[nodes], [0.5, 1.2], [0.1, 1])  # twigs end near the aorta too
+    merit = (0.1 + unbroken) * np.sqrt(graph.strength[nodes]) * np.exp(-gap / 3)
+    merit *= np.exp(-(((height - 6) / np.where(height > 6, 24, 15)) ** 2))
+    brightest = volume.sample(points[:, None] + 0.8 * np.vstack([np.eye(3), -np.eye(3)])).max(axis=1)
+    merit *= np.interp(relative_brightness(brightest, aorta.lumen_hu), [1.2, 1.4], [1, 0.4])  # calcium in the wall
+    merit *= np.interp(graph.radius_mm[nodes], [0.6, 1.6], [0.1, 1])  # twigs end near the aorta too
 
     def leaps_at_once(path: Array, _: int) -> int | None:
         leaps = np.flatnonzero(np.diff(arc_length(graph.points[path[:8]])) > 8)
@@ -68,9 +71,9 @@ def find_ostia(whole: VesselGraph, volume: Volume, aorta: Aorta) -> list[Ostium 
             n = int(untried.argmax())
             for path in graph.paths([nodes[n]], 2.0, 1, leaps_at_once):
                 early = path[arc_length(graph.points[path]) < 30]
-                away_mm = wall_index.query(graph.points[early])[0].max()
+                away_mm = wall_index.query(graph.points[path[:70]])[0].max()
                 start = np.percentile(graph.strength[early[:16]], 25)  # or it is a blemish that merely leads to one
-                artery = min(graph.strength[early].sum() / 25, 1) * min(away_mm / 8, 1) * min(0.4 + 1.5 * start, 1)
+                artery = min(graph.strength[early].sum() / 25, 1) * min(away_mm / 8, 1) * min(0.45 + 1.5 * start, 1)
                 artery *= min(np.percentile(graph.radius_mm[early[:16]], 25) + 0.1, 1)
                 if (score := np.sqrt(untried[n]) * artery) > best_score:
                     on_wall = points[n] - outward[n] * max((points[n] - wall[nearest[n]]) @ outward[n], 0.01)

@@ -13,43 +13,57 @@ _LONGEST_MM = 250
 _NOT_IN_THE_HEART_HU = -300
 
 
+def _sharp(join: Join) -> float:
+    return float(np.interp(join.clarity, [0.65, 0.8], [0, 1]))
+
+
+def _benefit_of_the_doubt(join: Join) -> float:
+    """From 0 to 1. Between wide stretches of artery, motion or an occlusion is far likelier than a step.
+
+    That does not hold if the artery goes on and the path leaves it beside a vein, or if what follows plainly has
+    another origin or is wider.
+    """
+    wide = np.interp(min(join.radius_before_mm - 0.25, join.radius_after_mm), [0.7, 1.0], [0, 1])
+    narrower = join.radius_after_mm < 0.85 * join.radius_before_mm
+    fork_at_vein = narrower * min(join.vein_behind, join.other_way_on, 0.3) / 0.3
+    foreign = np.interp(max(join.other_origin, 2 * join.widening_mm), [0.15, 0.45], [0, 1]) * _sharp(join)
+    return float(wide * max(1 - join.venous_after / 0.55, 0) * (1 - max(fork_at_vein, foreign)))
+
+
 def _log_odds_of_a_step(join: Join) -> float:
     """That the path steps onto another vessel here.
 
-    The weights are rounded from a logistic regression on 1,700 joins in simulated tuning studies. The last term is
-    not fitted: between wide stretches of artery, motion or an occlusion is far likelier than a step, unless the
-    artery goes on and the path leaves it beside a vein.
+    The weights but the last are rounded from a logistic regression on 3,135 joins in simulated tuning studies.
     """
-    wide = np.interp(min(join.radius_before_mm - 0.25, join.radius_after_mm), [0.7, 1.0], [0, 1])
-    fork_at_vein = (
-        min(join.vein_behind, join.other_way_on, 0.3) / 0.3 * (join.radius_after_mm < 0.85 * join.radius_before_mm)
-    )
     return float(
-        -5.9
-        - 4.8 * min(join.depth, 1)
-        + 0.075 * (join.bend_deg - 0.4 * join.turn_deg)
-        + 0.04 * max(join.turn_deg - 110, 0)
-        + 3.0 * np.clip(join.radius_after_mm / max(join.radius_before_mm, 0.1), 0.5, 1.5)
-        + 1.7 * join.venous_here
-        + 2.9 * join.venous_after
-        - 3.0 * join.venous_before
-        - 1.5 * np.clip(np.log(join.dimming), -1, 0)
-        - 0.007 * np.clip(join.darkest_hu, -100, 150)
-        + 3.4 * join.other_origin
-        + 1.4 * join.vein_behind
-        + 0.9 * join.other_way_on
-        - 5.0 * wide * max(1 - join.venous_after / 0.55, 0) * (1 - fork_at_vein)
+        -3.9
+        - 4.2 * min(join.depth, 1)
+        + 0.074 * (join.bend_deg - 0.4 * join.turn_deg)
+        + 0.03 * max(join.turn_deg - 110, 0)
+        + 1.0 * np.clip(join.radius_after_mm / max(join.radius_before_mm, 0.1), 0.5, 1.5)
+        + 4.9 * np.clip(join.widening_mm, -0.1, 0.3) * _sharp(join)
+        - 3.6 * join.venous_before
+        + 3.6 * join.venous_here
+        + 1.5 * join.venous_after
+        - 0.7 * np.clip(np.log(join.dimming), -1, 0)
+        - 0.008 * np.clip(join.darkest_hu, -100, 150)
+        + 3.2 * join.other_origin
+        + 0.6 * join.vein_behind
+        + 1.1 * join.other_way_on
+        - 5.0 * _benefit_of_the_doubt(join)
     )
 
 
 def _bearable_log_odds(join: Join) -> float:
     """Losing a vessel wide enough to be graded costs much, and losing a twig costs nothing."""
+    if 1.05 < join.radius_after_mm < join.radius_before_mm - 0.2 and max(join.venous_after, join.vein_behind) < 0.2:
+        return 5.0  # so large a branch, with no vein near, has a stenosis at its origin
     beside_vein = (join.vein_behind + join.venous_here) * join.other_way_on
     width = min(join.radius_before_mm, join.radius_after_mm + 0.25)
+    lenient = 1.8 - 3 * join.venous_after - 6 * max(join.widening_mm, 0) * _sharp(join)
     broken = np.interp(join.depth, [0.55, 0.85], [1, 0])
     return float(
-        np.interp(width, [0.6, 0.8, 1.05], [-2 - broken, -broken, 1.8 - 3 * join.venous_after])
-        - 2.5 * beside_vein * broken
+        np.interp(width, [0.6, 0.8, 1.05], [-2 - broken, -0.4 - 0.6 * broken, lenient]) - 2.5 * beside_vein * broken
     )
 
 

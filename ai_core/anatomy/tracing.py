@@ -7,11 +7,15 @@ from scipy.spatial import KDTree
 
 from ai_core.anatomy.aorta import Aorta
 from ai_core.anatomy.centring import centred
+from ai_core.anatomy.detour import find_detour
 from ai_core.anatomy.evidence import Evidence
 from ai_core.anatomy.graph import VesselGraph
+from ai_core.anatomy.heart_frame import HeartFrame
 from ai_core.anatomy.ostia import find_ostia
 from ai_core.anatomy.plausibility import first_stray
 from ai_core.geometry.arrays import Array, Points
+from ai_core.geometry.curves import evenly_spaced
+from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Volume
 
 _MOST_ROUNDS = 4
@@ -19,11 +23,11 @@ _MOST_ROUNDS = 4
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    """Paths from each ostium to an end, with points `MPR_MM` apart; the path with the most evidence comes first."""
+    """Paths from each ostium to an end, with points `MPR_MM` apart."""
 
     left: list[Points]
     right: list[Points]
-    radius_mm: Volume  # along the paths
+    evidence: Evidence
     joined: float  # 0 to 2: how plainly the two arteries open into this aorta
 
 
@@ -60,14 +64,16 @@ def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
     ostia = find_ostia(graph, volume, aorta)
     sources = [ostium.node for ostium in ostia if ostium]
     paths = _believable_paths(graph, sources, volume, evidence) if sources else []
+    nodes = [[path for path in paths if ostium and path[0] == ostium.node] for ostium in ostia]
     left, right = (
-        [
-            centred(np.vstack([ostium.wall_mm, graph.points[p]]), evidence, volume, aorta.lumen_hu)
-            for p in paths
-            if p[0] == ostium.node
-        ]
-        if ostium
-        else []
-        for ostium in ostia
+        [np.vstack([ostium.wall_mm, graph.points[path]]) for path in side] if ostium else []
+        for ostium, side in zip(ostia, nodes, strict=True)
     )
-    return Traced(left, right, evidence.radius_mm, sum(ostium.joined for ostium in ostia if ostium))
+    if right and left:
+        frame = HeartFrame.fit(aorta.root_mm, *([evenly_spaced(p, MPR_MM) for p in side] for side in (left, right)))
+        if detour := find_detour(graph, nodes[1], np.vstack(left + right), frame):
+            behind = np.concatenate(graph.index.query_ball_point(np.vstack([*left, *right, detour.lead_in[:-6]]), 2.0))
+            onward = _believable_paths(graph.without(behind.astype(int)), [detour.node], volume, evidence)
+            right += [np.vstack([right[0][0], detour.lead_in, graph.points[path]]) for path in onward]
+    left, right = ([centred(path, evidence, volume, aorta.lumen_hu) for path in side] for side in (left, right))
+    return Traced(left, right, evidence, sum(ostium.joined for ostium in ostia if ostium))

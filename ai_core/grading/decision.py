@@ -80,6 +80,8 @@ def _judge(
         problem = "lost in motion, noise or artefact"
     elif ending is Ending.LOST or (span.segment in labelled.unfinished and ending is not Ending.OCCLUDED):
         problem = "lost before its end; occlusion not excluded"
+    elif span.segment in labelled.bridged:
+        problem = "not seen all the way; occlusion not excluded"
     elif not sure and (obstructions or (wide & (measured.stenosis >= OBSTRUCTIVE_PERCENT / 100)).any()):
         problem = "a narrowing of 50 % or more could be an artefact"
     if problem and not sure:

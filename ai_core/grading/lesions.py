@@ -16,6 +16,7 @@ from ai_core.grading.graders import OCCLUDED_FROM, Opinions
 _WEIGHTS = np.array([0.7, 0.15, 0.15])  # measurement, ConvMixer, multi-task network
 _PLAQUE_FROM = 0.95  # probability; training sees far more plaque than patients have
 _UNSURE_FROM = 0.14  # expected error, as a share of the diameter
+_THIN_MM = 2.3  # here an artefact fools all three graders alike
 _NEAR = points_in(3)
 
 
@@ -45,7 +46,8 @@ def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
     doubt = opinions.measured.doubt[max(at - 2, 0) : at + 3].max()
     if not remark and percent < OBSTRUCTIVE_PERCENT <= percent + 100 * doubt:
         remark = "50 % is within the expected error"
-    confirmed = obstructed.all() and np.ptp(votes) > 0
+    thin = opinions.measured.reference_mm[at] < _THIN_MM
+    confirmed = obstructed.all() and np.ptp(votes) > 0 and not (thin and doubt > 1.15 * _UNSURE_FROM)
     unsure = percent >= OBSTRUCTIVE_PERCENT and doubt > _UNSURE_FROM and not confirmed and votes[0] < 0.8
     lesion = Lesion(span.segment, opinions.vessel.centerline_mm[at], percent, _plaque(opinions, at))
     return Graded(lesion, remark, bool(unsure))

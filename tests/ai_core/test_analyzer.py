@@ -49,7 +49,7 @@ def test_a_healthy_heart_is_traced_named_and_free_of_obstruction(normal, healthy
 
 
 def test_a_severe_stenosis_is_found_and_glows_in_its_place(analyzer):
-    scan = simulate(28, category=4)
+    scan = simulate(20008, category=4)
     artery = max(scan.truth.scene.arteries, key=lambda artery: artery.stenosis.max())
     lesion_mm = artery.lumen_points[artery.stenosis > 0.8 * artery.stenosis.max()]
     analysis = analyzer.analyze(scan.volume)

@@ -22,7 +22,14 @@ def hump(at, height, half_width=6):
 
 
 def judged(
-    segment=Segment.P_LAD, votes=(0, 0, 0), scan=SCAN, unfinished=(), last=Segment.D_LAD, stump=False, **profiles
+    segment=Segment.P_LAD,
+    votes=(0, 0, 0),
+    scan=SCAN,
+    unfinished=(),
+    bridged=(),
+    last=Segment.D_LAD,
+    stump=False,
+    **profiles,
 ):
     """The ending and the verdicts. `segment` has the first 120 points; the lesion, if any, is at point 30."""
     line = np.outer(POINTS * MPR_MM, [1, 0, 0])
@@ -36,7 +43,9 @@ def judged(
     }
     measured = Measured(**{"lumen_mm": none, "calcium": none, "unreadable": none, "doubt": none, **rows, **profiles})
     opinions = Opinions(vessel, None, measured, [Piece(spans[0], slice(0, 120), *votes[1:])], None, stump)
-    labelled = Labelled(CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished))
+    labelled = Labelled(
+        CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished), False, frozenset(bridged)
+    )
     ending = ending_of(opinions, labelled, scan)
     verdicts = decide([opinions], [ending], labelled, scan)
     assert [each.finding.segment for each in verdicts] == list(Segment)
@@ -90,6 +99,7 @@ def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
     [
         ({"unreadable": hump(80, 1, 15)}, "blurred"),
         ({"unfinished": [Segment.P_LAD]}, "lost before its end"),
+        ({"bridged": [Segment.P_LAD]}, "not seen all the way"),
         ({"scan": Grid.axial(np.full(3, -50.0), np.full(3, 30.0), 1.0)}, "out of the scan"),
         ({"votes": (0.6, 0.3, 0.5), "doubt": hump(30, 0.25)}, "could be an artefact"),
         ({"votes": (0.8, 0.8, 0.8), "unreadable": hump(30, 1, 2)}, "could be an artefact"),

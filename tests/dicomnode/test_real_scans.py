@@ -9,11 +9,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from ai_core.anatomy.aorta import find_aortas
-from dicomnode.intake.frames import read_frames
-from dicomnode.intake.instances import find_files, read_study
-from dicomnode.intake.pixels import load_volume
-from dicomnode.intake.stacks import split_into_stacks
+from ai_core.analyzer import Analyzer
+from ai_core.simulation.host import Host
+from ai_core.training.patches import vessel_patches
+from ai_core.training.samples import TARGET_SCALES
+from dicomnode.research.scans import read_scan
 from tests.support.serving import COMMAND
 
 
@@ -46,8 +46,24 @@ def test_an_unsuitable_scan_is_refused_with_its_reason(scans, tmp_path, name, co
     assert not (tmp_path / "findings.json").exists()
 
 
-def test_the_root_is_found_in_thick_slices_beside_a_bright_right_heart(scans):
-    instances = read_study(find_files(scans / "contrast-ge-2.5mm")).instances
-    (stack,) = split_into_stacks(frame for instance in instances for frame in read_frames(instance))
-    aorta = find_aortas(load_volume(stack))[0]
-    assert np.linalg.norm(aorta.root_mm - [21, -21, -165]) < 10 and 330 < aorta.lumen_hu < 440
+def test_the_root_and_left_ostium_are_found_in_thick_slices_beside_a_bright_right_heart(scans):
+    tree = Analyzer("cpu").analyze(read_scan(scans / "contrast-ge-2.5mm")).tree
+    assert np.linalg.norm(tree.root_mm - [21, -21, -165]) < 10
+    assert np.linalg.norm(tree.left_ostium_mm - [26, -11, -153]) < 6
+
+
+def test_a_hybrid_teaches_nothing_where_the_real_chests_own_coronaries_may_be(scans):
+    scan = read_scan(scans / "contrast-calcified-1mm")
+    host = Host.of(scan)
+    left_main_mm = np.array([12, -167, -160]) - (scan.affine - host.smooth.affine)[:3, 3]
+    assert host.in_coronary_zone(left_main_mm) and not host.in_coronary_zone(np.array([0.0, 80, -20]))
+    ridge, _, _, weight = np.stack([patch.targets for patch in vessel_patches(1, [host], 6)], axis=1)
+    assert 0.05 < (weight == 0).mean() < 0.8 and (weight[ridge > 0.5 * TARGET_SCALES[0]] > 0).mean() > 0.3
+
+
+def test_evaluate_finds_simulated_arteries_in_a_real_chest(scans):
+    command = [COMMAND, "evaluate", "--hybrid", scans / "contrast-ge-1.25mm", "--cases", "1", "--first-seed", "0"]
+    result = subprocess.run([*command, "--json"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    figures = json.loads(result.stdout)
+    assert figures["Both ostia"] == "1 of 1" and float(figures["Centerline overlap"].split()[0]) > 90
