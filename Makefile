@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SCANS ?= $(CCTA_TEST_SCANS)
 
 .PHONY: demo test lint weights
 
@@ -16,7 +17,8 @@ lint: .venv/.installed-lint .venv/.installed-train
 	$(BIN)/lint-imports
 
 weights: .venv/.installed-train
-	$(BIN)/ccta-node train --out ai_core/models/bundled
+	$(BIN)/ccta-node train --out ai_core/models/bundled \
+		--hybrid $(SCANS)/contrast-calcified-1mm --hybrid $(SCANS)/contrast-ge-2.5mm
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ccta-node needs Python 3.11 or later: make PYTHON=...")'

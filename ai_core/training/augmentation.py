@@ -66,11 +66,8 @@ def true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
         fat = (sections > -200) * np.maximum(np.float32(rng.uniform(0, 90)) - sections, 0)
         sections = sections + fat * (depth / 4).clip(0, rng.uniform(0.5, 0.9))
     if rng.random() < 0.5:
-        tilt_row, tilt_column, middle, width = (
-            *rng.normal(0, 0.5, 2).tolist(),
-            rng.uniform(0, count),
-            rng.uniform(2, 14),
-        )
+        tilt_row, tilt_column = rng.normal(0, 0.5, 2).tolist()
+        middle, width = rng.uniform(0, count), rng.uniform(2, 14)
         band = np.exp(-(((along + tilt_row * _ROWS + tilt_column * _COLUMNS - middle) / width) ** 2))
         sections = sections + band * (np.maximum(sections, 0) + rng.uniform(0, 250)) * rng.uniform(-0.3, 0.12)
     return replace(sample, sections=sections)

@@ -6,7 +6,7 @@ from pathlib import Path
 from dicomnode.cli.options import ConfigFile
 from dicomnode.cli.studies import Out
 
-_DEMO_SEED, _DEMO_CATEGORY = 28, 4
+_DEMO_SEED, _DEMO_CATEGORY = 20008, 4
 
 
 def serve(config: ConfigFile = None) -> None:

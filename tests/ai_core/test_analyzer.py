@@ -1,17 +1,25 @@
 """The whole analysis with the bundled weights, on one simulated heart and on damaged copies of it."""
 
+import copy
 import json
+import shutil
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from scipy.spatial import KDTree
 
 from ai_core.analyzer import Analyzer
 from ai_core.errors import UnsuitableInput
 from ai_core.evaluation.scoring import score_case
 from ai_core.findings.analysis import Status
 from ai_core.findings.segments import Segment
+from ai_core.findings.tree import Ending
 from ai_core.geometry.volume import Volume
+from ai_core.models.bundle import BUNDLED, Network
+from ai_core.models.engine import Engine
+from ai_core.simulation.disease import add_lesion
+from ai_core.simulation.motion import Motion
 from ai_core.simulation.study import simulate
 
 
@@ -85,6 +93,44 @@ def test_a_blurred_main_segment_is_not_graded(analyzer, healthy, segment):
     values[box] = gaussian_filter(values[box], 2.0 / grid.spacing_mm)
     analysis = analyzer.analyze(Volume(values, grid.affine))
     assert analysis.cad_rads.category == "N" and analysis.segments[segment - 1].status is not Status.GRADED
+
+
+def test_the_rca_is_followed_through_motion_stars_and_not_graded_there(analyzer, healthy):
+    line, grid = centerline(healthy, Segment.M_RCA), healthy.volume.grid
+    values, slab = healthy.volume.values.astype("f"), round(9 / grid.spacing_mm[0])
+    slabs = [slice(start, start + slab) for start in range(0, len(values), slab)]
+    Motion(line[len(line) // 2], 22, 10).apply(np.random.default_rng(0), values, grid, slabs)
+    analysis = analyzer.analyze(Volume(values, grid.affine))
+    assert analysis.cad_rads.category == "N" and analysis.segments[Segment.M_RCA - 1].status is Status.NON_DIAGNOSTIC
+    beyond = KDTree(analysis.segments[Segment.D_RCA - 1].centerline_mm).query(centerline(healthy, Segment.D_RCA))[0]
+    assert np.mean(beyond < 1.5) > 0.6
+
+
+def test_an_artery_that_stops_filling_is_occluded_and_what_lies_beyond_says_so(analyzer, healthy):
+    scene, rng = copy.deepcopy(healthy.truth.scene), np.random.default_rng(0)
+    rca = next(artery for artery in scene.arteries if artery.healthy.segments[0] == Segment.P_RCA)
+    at = int(np.median(np.flatnonzero(rca.healthy.segments == Segment.M_RCA)))
+    add_lesion(rng, rca, at, 1.0, unseen_shape=False)
+    rca.filling[at:] = 0
+    for artery in scene.arteries:
+        artery.filling *= artery.parent.filling[artery.healthy.origin] > 0 if artery.parent else 1
+    volume = scene.scan(rng, *healthy.volume.grid.bounds_mm, healthy.truth.contrast, healthy.truth.scanner, [])
+    analysis = analyzer.analyze(volume)
+    assert analysis.cad_rads.category == "5"
+    assert {r.vessel.name: r.ending for r in analysis.readings}["RCA"] is Ending.OCCLUDED
+    assert analysis.segments[Segment.M_RCA - 1].stenosis_percent == 100
+    assert analysis.segments[Segment.R_PDA - 1].reason.startswith("beyond the occluded")
+
+
+def test_a_bundle_of_format_1_whose_vessel_network_gives_no_radius_still_traces(healthy, tmp_path, monkeypatch):
+    manifest = shutil.copytree(BUNDLED, tmp_path / "bundle") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 1}))
+    run = Engine.run
+    monkeypatch.setattr(
+        Engine, "run", lambda e, n, x: [run(e, n, x)[0][:, :2]] if n is Network.VESSELS else run(e, n, x)
+    )
+    findings = Analyzer("cpu", manifest.parent).analyze(healthy.volume).as_json()
+    assert score_case(findings, healthy.truth.as_json()).overlap > 0.85
 
 
 def test_poor_contrast_is_refused(analyzer, healthy):

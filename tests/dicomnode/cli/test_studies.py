@@ -57,6 +57,12 @@ def test_analyze_exits_with_3_and_the_reason(analyze, images, reason):
     assert (result.status, reason in result.err) == (3, True)
 
 
+@pytest.mark.parametrize("option", ["--hybrid", "--perturb"])
+def test_evaluate_names_a_folder_that_holds_no_volume(cli, tmp_path, option):
+    result = cli("evaluate", option, tmp_path)
+    assert result.status == 1 and "not_one_volume" in result.err
+
+
 def test_simulate_writes_a_study_that_intake_admits(cli, tmp_path):
     assert cli("simulate", "--out", tmp_path, "--seed", 5, "--category", 3).status == 0
     truth = json.loads((tmp_path / "truth.json").read_text())
