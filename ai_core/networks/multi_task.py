@@ -13,7 +13,10 @@ def _regression() -> nn.Sequential:
 
 
 class MultiTaskNet(nn.Module):
-    """(patients, segments, 2, 32, 128) -> stenosis grade per segment; CAD-RADS and calcification grade per patient."""
+    """(patients, segments, 2, 32, 128) -> stenosis grade per segment; CAD-RADS and calcification grade per patient.
+
+    Patients may have any number of segments. In a batch, `present` says which are real and which are padding.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -24,7 +27,7 @@ class MultiTaskNet(nn.Module):
         self.dense = nn.Sequential(nn.Linear(_CHANNELS[-1], _FEATURES), nn.ReLU())
         self.stenosis, self.cad_rads, self.calcification = _regression(), _regression(), _regression()
 
-    def forward(self, segments: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, segments: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         features = self.dense(self.extractor(segments.flatten(0, 1)).amax((2, 3))).unflatten(0, segments.shape[:2])
-        patient = features.amax(1)
+        patient = (features if present is None else features * present[..., None]).amax(1)  # none is below 0
         return self.stenosis(features), self.cad_rads(patient), self.calcification(patient)
