@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,13 @@ from ai_core.anatomy.tracing import Traced, trace
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, CadRads, Status, VesselReading
 from ai_core.findings.cad_rads import assess, unread_segments
-from ai_core.findings.tree import CoronaryTree
+from ai_core.findings.tree import CoronaryTree, Ending
+from ai_core.geometry.mpr import VesselView
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.decision import Verdict, decide
 from ai_core.grading.endings import ending_of
-from ai_core.grading.graders import Opinions, consult
+from ai_core.grading.graders import Opinions, PatientScores, consult
+from ai_core.grading.straightened import Straightened
 from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.engine import Engine
 
@@ -65,57 +67,81 @@ def _misses_heart(scan: Grid, tree: CoronaryTree) -> bool:
     return root is None or not low[2] + _HEART_BELOW_ROOT_MM <= root[2] <= high[2] - _HEART_ABOVE_ROOT_MM
 
 
+def _reading(opinions: Opinions, view: VesselView, ending: Ending, verdicts: list[Verdict]) -> VesselReading:
+    """The lumen's profile is drawn to each lesion's grade, so that a picture never contradicts its caption."""
+    measured, vessel = opinions.measured, opinions.vessel
+    lumen_mm = np.minimum(measured.lumen_mm, measured.reference_mm)
+    for each in (each for span in vessel.spans for each in verdicts[span.segment - 1].graded[::-1]):
+        at = int(np.linalg.norm(vessel.centerline_mm - each.lesion.position_mm, axis=1).argmin())
+        shape = ((measured.stenosis[each.points] + 0.01) / (measured.stenosis[at] + 0.01)).clip(0, 1)
+        lumen_mm[each.points] = measured.reference_mm[each.points] * (1 - shape * each.lesion.stenosis_percent / 100)
+    own = VesselView(view.sections[: len(lumen_mm)])
+    return VesselReading(vessel, own, lumen_mm, measured.reference_mm, opinions.grad_cam, ending)
+
+
 class Analyzer:
     """Holds the loaded models; make one and keep it. `device` is "auto", "cpu" or "cuda"."""
 
     def __init__(self, device: str = "auto", bundle: Path = BUNDLED) -> None:
-        loaded = Bundle.load(bundle)
-        self.model = loaded.info
-        self._engine = Engine(loaded, device)
-        self.device = self._engine.device
+        self.bundle = Bundle.load(bundle)
+        self.model = self.bundle.info
+        self.engine = Engine(self.bundle.graphs, device)
+        self.device = self.engine.device
 
     def analyze(self, volume: Volume, progress: Callable[[str], None] | None = None) -> Analysis:
         """Raises `UnsuitableInput` for a scan without contrast. Whatever is not found makes the category N."""
         stage = _Stages(progress)
-        with stage("aorta"):
-            candidates = find_aortas(volume)
-        labelled, lumen_hu, direct_score = Labelled(CoronaryTree()), None, None
-        opinions: list[Opinions] = []
-        if candidates and (confirmed := self._trace(volume, candidates, stage)):
-            aorta, traced = confirmed
-            with stage("labels"):
-                labelled, lumen_hu = label(aorta, traced), aorta.lumen_hu
-            with stage("grading"):
-                opinions, direct_score = consult(self._engine, volume, labelled.tree.vessels, lumen_hu)
-        endings = [ending_of(each, labelled, volume.grid) for each in opinions]
-        verdicts = decide(opinions, endings, labelled, volume.grid)
-        tree, findings = labelled.tree, tuple(verdict.finding for verdict in verdicts)
+        study = self._straighten(volume, stage)
+        with stage("grading"):
+            return replace(self.grade(study), timings_s=stage.seconds)
+
+    def straighten(self, volume: Volume) -> Straightened:
+        """The first and slower half of `analyze`, which depends on the vessel network alone."""
+        return self._straighten(volume, _Stages(None))
+
+    def judge(self, study: Straightened) -> tuple[list[Opinions], list[Ending], list[Verdict], PatientScores | None]:
+        opinions, scores = consult(self.engine, self.bundle.manifest, study)
+        endings = [ending_of(each, study.labelled, study.scan) for each in opinions]
+        return opinions, endings, decide(opinions, endings, study, self.bundle.manifest.calibration), scores
+
+    def grade(self, study: Straightened) -> Analysis:
+        """The second half of `analyze`."""
+        opinions, endings, verdicts, scores = self.judge(study)
+        tree, findings = study.labelled.tree, tuple(verdict.finding for verdict in verdicts)
         cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
         incomplete = "N" in (cad_rads.category, *cad_rads.modifiers)
+        direct_score = scores.cad_rads if scores else None
+        lesions = (each.lesion for verdict in verdicts for each in verdict.graded)
         return Analysis(
             cad_rads=cad_rads,
             segments=findings,
-            lesions=tuple(sorted((x for v in verdicts for x in v.lesions), key=lambda x: -x.stenosis_percent)),
+            lesions=tuple(sorted(lesions, key=lambda lesion: -lesion.stenosis_percent)),
             tree=tree,
-            readings=tuple(
-                VesselReading(o.vessel, o.view, o.measured.lumen_mm, o.measured.reference_mm, o.grad_cam, ending)
-                for o, ending in zip(opinions, endings, strict=True)
-            ),
+            readings=tuple(_reading(*each, verdicts) for each in zip(opinions, study.views, endings, strict=True)),
             notes=tuple(_notes(tree, verdicts, cad_rads, direct_score)),
             direct_score=direct_score,
-            lumen_hu=lumen_hu,
-            cut_short=any(v.cut_short for v in verdicts) or (incomplete and _misses_heart(volume.grid, tree)),
+            lumen_hu=study.lumen_hu,
+            cut_short=any(v.cut_short for v in verdicts) or (incomplete and _misses_heart(study.scan, tree)),
             model=self.model,
             device=self.device,
-            timings_s=stage.seconds,
+            timings_s={},
+            calcification_score=scores.calcification if scores else None,
         )
+
+    def _straighten(self, volume: Volume, stage: _Stages) -> Straightened:
+        with stage("aorta"):
+            candidates = find_aortas(volume)
+        if not candidates or not (confirmed := self._trace(volume, candidates, stage)):
+            return Straightened.of(volume, Labelled(CoronaryTree()), None)
+        with stage("labels"):
+            return Straightened.of(volume, label(*confirmed), confirmed[0].lumen_hu)
 
     def _trace(self, volume: Volume, candidates: list[Aorta], stage: _Stages) -> tuple[Aorta, Traced] | None:
         """The likeliest aorta from which arteries grow. The less it looks like one, the more plainly they must."""
         attempts = []
         for aorta in candidates:
             with stage("vessels"):
-                evidence = gather_evidence(volume, aorta, self._engine)
+                evidence = gather_evidence(volume, aorta, self.engine)
             with stage("centerlines"):
                 attempts.append((aorta, trace(volume, aorta, evidence)))
             if attempts[-1][1].joined >= _CONFIRMED:

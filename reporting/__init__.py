@@ -2,7 +2,16 @@
 
 from reporting.dicom.identity import is_own_result
 from reporting.pages.sheet import Page
-from reporting.results import Results, build_not_analysed, build_results
+from reporting.results import Results, build_not_analysed, build_pages, build_results
 from reporting.run import PreviousResult, RunInfo
 
-__all__ = ["Page", "PreviousResult", "Results", "RunInfo", "build_not_analysed", "build_results", "is_own_result"]
+__all__ = [
+    "Page",
+    "PreviousResult",
+    "Results",
+    "RunInfo",
+    "build_not_analysed",
+    "build_pages",
+    "build_results",
+    "is_own_result",
+]

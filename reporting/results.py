@@ -29,6 +29,10 @@ class Results:
         return PreviousResult.of(self.objects[0])
 
 
+def build_pages(analysis: Analysis, run: RunInfo) -> tuple[Page, ...]:
+    return summary_page(analysis, run), *vessel_pages(analysis, run)
+
+
 def build_results(
     analysis: Analysis, sources: Sequence[Dataset], run: RunInfo, *, frames: FrameChoice | None = None
 ) -> Results:
@@ -39,7 +43,7 @@ def build_results(
     ordered = sorted(sources, key=lambda source: str(source.SOPInstanceUID))
     planes = SourcePlanes(ordered, frames or {})
     header = Header(ordered[0], run, analysis.model)
-    pages = (summary_page(analysis, run), *vessel_pages(analysis, run))
+    pages = build_pages(analysis, run)
     reports = (measurement_report(analysis, ordered, planes, header), text_report(analysis, ordered, header))
     return Results((*reports, *secondary_captures(pages, header, Series.PAGES)), pages)
 

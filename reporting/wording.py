@@ -60,6 +60,7 @@ def notices(model: ModelInfo | None) -> list[str]:
     if model is None:
         return [RESEARCH_NOTICE, SCOPE_NOTICE, "No output of the trained weights is shown."]
     evaluation = ["The weights have not been evaluated on patients."] if is_research(model) else []
+    evaluation += [plain(f"Evaluated on {model.evaluated_on}.")] if model.evaluated_on else []
     return [RESEARCH_NOTICE, SCOPE_NOTICE, plain(f"Training: {model.trained_on.rstrip('.')}."), *evaluation]
 
 
@@ -125,4 +126,9 @@ def segment_result(finding: SegmentFinding) -> str:
 
 def lesion_result(lesion: Lesion) -> str:
     narrowing = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
-    return f"{lesion.segment.label}: {narrowing}, {PLAQUE[lesion.plaque]} plaque"
+    said = f"{lesion.segment.label}: {narrowing}, {PLAQUE[lesion.plaque]} plaque"
+    if lesion.stenosis_percent == 100:
+        return said
+    lumen = f"{lesion.minimal_diameter_mm:.1f} mm ({lesion.minimal_area_mm2:.1f} mm2)"
+    sizes = f"{lesion.length_mm:.0f} mm long, minimal lumen {lumen}, reference {lesion.reference_diameter_mm:.1f} mm"
+    return f"{said}; likely {lesion.likely_percent[0]}-{lesion.likely_percent[1]}%; {sizes}"

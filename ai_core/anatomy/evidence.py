@@ -66,6 +66,14 @@ def _read(engine: Engine, brightness: Array) -> Array:
     return maps
 
 
+def evidence_around(points: Points, volume: Volume, lumen_hu: float, engine: Engine) -> Evidence:
+    """The evidence in one small box."""
+    box = Grid.axial(points.min(axis=0) - 4, points.max(axis=0) + 3, EVIDENCE_MM)
+    grid = Grid(tuple(size + -size % 8 for size in box.shape), box.affine)
+    maps = _read(engine, relative_brightness(volume.resample(grid, outside=0.0).values, lumen_hu))
+    return Evidence(*(Volume(each, grid.affine) for each in maps))
+
+
 def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
     """Run the network on the tiles around the root and the grooves, then on each that an artery heads into."""
     low, high = volume.grid.bounds_mm

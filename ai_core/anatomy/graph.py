@@ -110,6 +110,14 @@ class VesselGraph:
             gain[path], taken[path] = 0, True
         return found
 
+    def between(self, start: int, end: int) -> Array:
+        """The nodes of the cheapest path; none if there is no path."""
+        cost, onward = dijkstra(self.costs, True, end, return_predecessors=True)
+        path = [start] if np.isfinite(cost[start]) else []
+        while path and path[-1] != end:
+            path.append(onward[path[-1]])
+        return np.array(path, int)
+
     def part(self, nodes: Array) -> "VesselGraph":
         """Those nodes alone, numbered in that order."""
         points, costs = self.points[nodes], self.costs[nodes][:, nodes]

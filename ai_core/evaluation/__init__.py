@@ -1,1 +1,1 @@
-"""Scores findings against the truth of simulated studies."""
+"""Scores findings against what readers said, or against the truth of simulated studies."""

@@ -24,7 +24,6 @@ class CaseScore:
     error_mm: float  # mean distance from the true centerline, where the traced one is on an artery
     off_artery: float  # share of the traced length
     labels_right: float  # share of the traced length that is on an artery
-    stenosis_errors: tuple[int, ...]  # percentage points, in graded segments that have a lesion
 
     @property
     def right_side_of_50(self) -> bool:
@@ -56,13 +55,10 @@ def _tree_scores(
     return float(overlap), float(distance[on].mean()), float(off.sum() / max((on | off).sum(), 1)), float(labels_right)
 
 
-def score_case(findings: dict[str, Any] | None, truth: dict[str, Any], mask: Volume | None = None) -> CaseScore:
-    """`findings` is None for a study that was refused, which counts as N. Strays into `mask` do not count."""
-    if findings is None:
-        return CaseScore(truth["category"], None, False, False, 0.0, np.nan, np.nan, np.nan, ())
+def score_case(findings: dict[str, Any], truth: dict[str, Any], mask: Volume | None = None) -> CaseScore:
+    """Strays into `mask` do not count."""
     category = findings["cad_rads"]["category"]
     true_ostia = KDTree(truth["ostia_lps_mm"])
-    graded = {segment["number"]: segment["stenosis_percent"] for segment in findings["segments"]}
     return CaseScore(
         truth["category"],
         None if category == "N" else int(category[0]),
@@ -71,11 +67,6 @@ def score_case(findings: dict[str, Any] | None, truth: dict[str, Any], mask: Vol
         ),
         findings["dominance"] == truth["dominance"],
         *_tree_scores(findings, truth, mask),
-        tuple(
-            graded[segment["number"]] - segment["stenosis_percent"]
-            for segment in truth["segments"]
-            if segment["stenosis_percent"] and graded[segment["number"]] is not None
-        ),
     )
 
 
@@ -88,7 +79,6 @@ def summarise(scores: Sequence[CaseScore]) -> dict[str, str]:
     def percent(values: list[float]) -> str:
         return f"{100 * np.nanmean(values):.1f} %"
 
-    errors = np.abs([error for score in scores for error in score.stenosis_errors])
     severe = [score for score in scores if score.true_category >= 4]
     return {
         "Right side of 50 %": count([s.right_side_of_50 for s in scores]),
@@ -99,7 +89,6 @@ def summarise(scores: Sequence[CaseScore]) -> dict[str, str]:
         "Category 4-5 reported as 0-2": count([s.category is not None and s.category < 3 for s in severe]),
         "Occlusions reported as 5": count([s.category == 5 for s in scores if s.true_category == 5]),
         "Others reported as 5": count([s.category == 5 for s in scores if s.true_category < 5]),
-        "Stenosis error, diseased segments": f"{errors.mean():.1f} points" if len(errors) else "none graded",
         "Both ostia": count([s.both_ostia for s in scores]),
         "Dominance": count([s.dominance_right for s in scores]),
         "Centerline overlap": percent([s.overlap for s in scores]),

@@ -1,5 +1,6 @@
-"""Whether the tree of one real scan survives being turned, scaled, brightened, noised and resampled."""
+"""Whether the findings in one real scan survive being turned, scaled, brightened, noised and resampled."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from ai_core.findings.analysis import Analysis
+from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
+from ai_core.findings.segments import main_segments
 from ai_core.findings.tree import MAIN_VESSELS, CoronaryTree
 from ai_core.geometry.arrays import Array, Point
 from ai_core.geometry.curves import unit
@@ -60,4 +64,15 @@ def summarise(original: CoronaryTree, kept: Sequence[dict[str, float]]) -> dict[
     for name in MAIN_VESSELS:
         figures[f"{name} keeps its name and course"] = f"{sum(k[name] >= _ENOUGH for k in kept)} of {len(kept)}"
     figures["All three do"] = f"{sum(min(k.values()) >= _ENOUGH for k in kept)} of {len(kept)}"
+    return figures
+
+
+def summarise_grades(copies: Sequence[Analysis]) -> dict[str, str]:
+    categories = Counter(copy.cad_rads.category for copy in copies)
+    figures = {"Categories": ", ".join(f"{category}: {count}" for category, count in sorted(categories.items()))}
+    for segment in sorted(main_segments(None)):
+        percents = [p for copy in copies if (p := copy.segments[segment - 1].stenosis_percent) is not None]
+        clear, obstructed = percents.count(0), sum(percent >= OBSTRUCTIVE_PERCENT for percent in percents)
+        counts = clear, len(percents) - clear - obstructed, obstructed, len(copies) - len(percents)
+        figures[f"{segment.label}: 0 %, under 50 %, 50 % or more, not graded"] = ", ".join(map(str, counts))
     return figures

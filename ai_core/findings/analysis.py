@@ -1,7 +1,7 @@
 """The result of analysing one volume: all that reporting needs, so that it never runs a network."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -45,6 +45,30 @@ class Lesion:
     position_mm: Point
     stenosis_percent: int
     plaque: Plaque
+    length_mm: float
+    reference_diameter_mm: float  # what the lumen would be here without disease
+    likely_percent: tuple[int, int]  # the truth lies within this for four lesions in five
+    obstruction_probability: float  # of 50 % or more
+
+    @property
+    def minimal_diameter_mm(self) -> float:
+        """Of a circle with the lumen's area. It follows from the grade, so the two cannot disagree."""
+        return self.reference_diameter_mm * (1 - self.stenosis_percent / 100)
+
+    @property
+    def minimal_area_mm2(self) -> float:
+        return np.pi / 4 * self.minimal_diameter_mm**2
+
+
+@dataclass(frozen=True)
+class Grading:
+    """How sure a segment's grade is, and what each grader said on its own."""
+
+    plaque_probability: float
+    obstruction_probability: float
+    measured_percent: float
+    convmixer: tuple[float, ...]  # the probabilities of CAD-RADS 0 to 5
+    multi_task: float  # CAD-RADS on a continuous scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +78,7 @@ class SegmentFinding:
     centerline_mm: Points  # empty when the segment was not traced
     stenosis_percent: int | None = None
     reason: str = ""  # why it is not graded, or what is in doubt about its grade; ASCII
+    grading: Grading | None = None  # when graded
 
     def __post_init__(self) -> None:
         if (self.status is Status.GRADED) != (self.stenosis_percent is not None):
@@ -78,6 +103,7 @@ class ModelInfo:
     checksum: str  # SHA-256 in hex; changes with the weights
     trained_on: str  # one ASCII sentence, for every result
     evaluated_on_patients: bool
+    evaluated_on: str = ""  # which patients, in ASCII
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +120,20 @@ class Analysis:
     model: ModelInfo
     device: str  # what really ran the networks: cpu or cuda
     timings_s: Mapping[str, float]
+    calcification_score: float | None = None  # the multi-task network's calcification grade, 0 to 4
+
+    @property
+    def obstruction_probability(self) -> float | None:
+        """That some segment has 50 % or more. None for N, where a low figure would pass for a normal result."""
+        clear = [1 - each.grading.obstruction_probability for each in self.segments if each.grading]
+        return None if self.cad_rads.category == "N" else 1 - float(np.prod(clear))
 
     def as_json(self) -> dict[str, Any]:
         """The analysis' part of `findings.json`."""
         return {
             "schema": 1,
             "cad_rads": {"category": self.cad_rads.category, "text": self.cad_rads.text},
+            "obstruction_probability": rounded(self.obstruction_probability, 3),
             "dominance": self.tree.dominance,
             "agatston": None,
             "notes": list(self.notes),
@@ -110,6 +144,7 @@ class Analysis:
                     "status": finding.status,
                     "stenosis_percent": finding.stenosis_percent,
                     "reason": finding.reason,
+                    "grading": finding.grading and {key: rounded(x, 3) for key, x in asdict(finding.grading).items()},
                     "centerline_lps_mm": rounded(finding.centerline_mm),
                 }
                 for finding in self.segments
@@ -128,12 +163,19 @@ class Analysis:
                     "position_lps_mm": rounded(lesion.position_mm),
                     "stenosis_percent": lesion.stenosis_percent,
                     "plaque": lesion.plaque,
+                    "length_mm": rounded(lesion.length_mm, 1),
+                    "minimal_diameter_mm": rounded(lesion.minimal_diameter_mm),
+                    "minimal_area_mm2": rounded(lesion.minimal_area_mm2),
+                    "reference_diameter_mm": rounded(lesion.reference_diameter_mm),
+                    "likely_percent": list(lesion.likely_percent),
+                    "obstruction_probability": rounded(lesion.obstruction_probability, 3),
                 }
                 for lesion in self.lesions
             ],
             "root_lps_mm": rounded(self.tree.root_mm),
             "ostia_lps_mm": {"left": rounded(self.tree.left_ostium_mm), "right": rounded(self.tree.right_ostium_mm)},
             "multi_task_score": rounded(self.direct_score),
+            "multi_task_calcification": rounded(self.calcification_score),
             "aorta_hu": rounded(self.lumen_hu),
             "model": {"name": self.model.name, "checksum": self.model.checksum, "trained_on": self.model.trained_on},
             "device": self.device,
@@ -141,6 +183,6 @@ class Analysis:
         }
 
 
-def rounded(value: Array | float | None) -> Any:
-    """A number or array as JSON, to two decimals."""
-    return None if value is None else np.round(np.asarray(value, dtype=float), 2).tolist()
+def rounded(value: Array | float | None, decimals: int = 2) -> Any:
+    """A number or array as JSON."""
+    return None if value is None else np.round(np.asarray(value, dtype=float), decimals).tolist()

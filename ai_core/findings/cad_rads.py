@@ -16,6 +16,12 @@ def category_of(stenosis_percent: int) -> int:
     return bisect_right(_CATEGORY_STARTS, stenosis_percent)
 
 
+def percents_of(category: int) -> tuple[int, int]:
+    """The lowest and the highest stenosis of a class from 0 to 5."""
+    starts = (0, *_CATEGORY_STARTS, 101)
+    return starts[category], starts[category + 1] - 1
+
+
 def unread_segments(findings: Sequence[SegmentFinding], dominance: Dominance | None) -> list[SegmentFinding]:
     """The segments in which obstruction cannot be ruled out."""
     main = main_segments(dominance)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.geometry.arrays import Point, Points
+from ai_core.geometry.mpr import points_in
 
 MAIN_VESSELS = ("LAD", "LCx", "RCA")
 
@@ -48,6 +49,11 @@ class Vessel:
     @property
     def own_mm(self) -> Points:
         return self.centerline_mm[self.spans[0].start :]
+
+    def own_start(self, span: Span) -> int:
+        """Where a span's own lumen begins. A branch's first points lie inside its parent, and show that one's."""
+        leaves_parent = span == self.spans[0] and span.start > 0
+        return min(span.start + points_in(2.5), span.stop - 1) if leaves_parent else span.start
 
 
 @dataclass(frozen=True, eq=False)

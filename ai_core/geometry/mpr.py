@@ -42,5 +42,5 @@ class VesselView:
         angle = np.radians(angle_deg)
         index = np.empty((len(along), width, 3))
         index[..., 0] = along[:, None]
-        index[..., 1:] = (MPR_WIDTH - 1) / 2 + _offsets(width)[:, None] * [np.cos(angle), np.sin(angle)]
+        index[..., 1:] = (self.sections.shape[1] - 1) / 2 + _offsets(width)[:, None] * [np.cos(angle), np.sin(angle)]
         return sample_points(self.sections, index.reshape(-1, 3), AIR_HU).reshape(len(along), width)

@@ -6,14 +6,16 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from ai_core.anatomy.labelling import Labelled
-from ai_core.findings.analysis import Lesion, SegmentFinding, Status
+from ai_core.findings.analysis import Grading, SegmentFinding, Status
 from ai_core.findings.cad_rads import GRADED_FROM_MM, OBSTRUCTIVE_PERCENT
 from ai_core.findings.segments import Dominance, Segment, main_segments
 from ai_core.findings.tree import Ending, Span
 from ai_core.geometry.mpr import points_in
-from ai_core.geometry.volume import Grid
+from ai_core.grading.estimate import Estimate, Suspect
 from ai_core.grading.graders import Opinions
-from ai_core.grading.lesions import grade_lesions, occlusion_at_end
+from ai_core.grading.lesions import Graded, graded, occlusion_at_end, suspects
+from ai_core.grading.straightened import Straightened
+from ai_core.models.settings import Calibration
 
 _BLURRED_POINTS = points_in(4)
 _SHOULD_EXIST = {Segment.D_LAD, Segment.D1, Segment.OM1, Segment.D_LCX}
@@ -35,37 +37,54 @@ _BEYOND = {
 @dataclass(frozen=True)
 class Verdict:
     finding: SegmentFinding
-    lesions: tuple[Lesion, ...] = ()
+    graded: tuple[Graded, ...] = ()  # worst first
+    suspect: Suspect | None = None  # a graded segment's likeliest lesion, which calibration learns from
     partly_read: bool = False  # obstructed, and unreadable elsewhere
     cut_short: bool = False
 
 
+def _grading(opinions: Opinions, span: Span, places: list[Suspect], stump: bool, calibration: Calibration) -> Grading:
+    estimates = [Estimate.of(place, calibration) for place in places] + [Estimate(1, 1, 0.1, 1)] * stump
+    pieces = [piece for piece in opinions.pieces if piece.span is span]
+    return Grading(
+        max((each.presence for each in estimates), default=0.0),
+        1 - float(np.prod([1 - each.obstruction for each in estimates])),
+        100 * max([float(stump), *(place.measured for place in places)]),
+        tuple(max(pieces, key=lambda piece: piece.convmixer_grade).convmixer.tolist()),
+        max(piece.multi_task for piece in pieces),
+    )
+
+
 def _judge(
-    opinions: Opinions, span: Span, labelled: Labelled, scan: Grid, ending: Ending | None, poor_scan: bool
+    opinions: Opinions,
+    span: Span,
+    study: Straightened,
+    calibration: Calibration,
+    ending: Ending | None,
+    poor_scan: bool,
 ) -> Verdict:
     """`ending` is given for a vessel's last span."""
-    measured, line = opinions.measured, opinions.vessel.centerline_mm
+    measured, line, labelled = opinions.measured, opinions.vessel.centerline_mm, study.labelled
     main = span.segment in main_segments(labelled.tree.dominance)
 
     def ungraded(status: Status, reason: str, cut_short: bool = False) -> Verdict:
         return Verdict(SegmentFinding(span.segment, status, line[span.points], reason=reason), cut_short=cut_short)
 
-    # A branch's first points lie inside its parent, and show the parent's width and plaque.
-    leaves_parent = span is opinions.vessel.spans[0] and span.start > 0
-    start = min(span.start + points_in(2.5), span.stop - 1) if leaves_parent else span.start
     index = np.arange(len(line))
-    own = (index >= start) & (index < span.stop)
+    own = (index >= opinions.vessel.own_start(span)) & (index < span.stop)
     width = float(np.median(measured.reference_mm[own][: points_in(6)]))
     if width <= GRADED_FROM_MM and not main:
         return ungraded(Status.TOO_SMALL, f"{width:.1f} mm wide")
     wide = own & ((measured.reference_mm > GRADED_FROM_MM) | (main & (index < len(line) - points_in(5))))
-    blurred, margin_mm = measured.blurred, scan.margin_mm(line)
+    blurred, margin_mm = measured.blurred, study.scan.margin_mm(line)
     clear = ~blurred & (measured.unreadable < 0.5) & (margin_mm > 2.5)
-    graded = grade_lesions(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
-    if ending is Ending.OCCLUDED:
-        short_of_it = [each for each in graded if np.linalg.norm(each.lesion.position_mm - line[-1]) > 6]
-        graded = [occlusion_at_end(opinions), *short_of_it]
-    obstructions = [each for each in graded if each.lesion.stenosis_percent >= OBSTRUCTIVE_PERCENT]
+    places = suspects(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
+    lesions = [each for place in places if (each := graded(opinions, span, place, calibration))]
+    lesions.sort(key=lambda each: -each.lesion.stenosis_percent)
+    if stump := ending is Ending.OCCLUDED:
+        short_of_it = [each for each in lesions if np.linalg.norm(each.lesion.position_mm - line[-1]) > 6]
+        lesions = [occlusion_at_end(opinions), *short_of_it]
+    obstructions = [each for each in lesions if each.lesion.stenosis_percent >= OBSTRUCTIVE_PERCENT]
     sure = [each for each in obstructions if not (each.unsure or poor_scan)]
 
     outside = bool((margin_mm[wide] < 1.5).any()) or (
@@ -86,11 +105,12 @@ def _judge(
         problem = "a narrowing of 50 % or more could be an artefact"
     if problem and not sure:
         return ungraded(Status.NON_DIAGNOSTIC, problem, outside)
-    worst = graded[0].lesion.stenosis_percent if graded else 0
+    worst = lesions[0].lesion.stenosis_percent if lesions else 0
     problem = "" if worst == 100 and not outside else problem
-    remarks = [each.remark for each in graded if each.remark][:1] + [f"partly unread: {problem}"] * bool(problem)
-    finding = SegmentFinding(span.segment, Status.GRADED, line[span.points], worst, "; ".join(remarks))
-    return Verdict(finding, tuple(each.lesion for each in graded), bool(problem), outside)
+    remarks = [each.remark for each in lesions[:1] if each.remark] + [f"partly unread: {problem}"] * bool(problem)
+    grading = _grading(opinions, span, places, stump, calibration)
+    finding = SegmentFinding(span.segment, Status.GRADED, line[span.points], worst, "; ".join(remarks), grading)
+    return Verdict(finding, tuple(lesions), places[0] if places and not stump else None, bool(problem), outside)
 
 
 def _untraced(segment: Segment, labelled: Labelled, endings: dict[Segment, Ending]) -> Verdict:
@@ -109,14 +129,16 @@ def _untraced(segment: Segment, labelled: Labelled, endings: dict[Segment, Endin
     return Verdict(SegmentFinding(segment, status, np.empty((0, 3)), reason=reason))
 
 
-def decide(all_opinions: list[Opinions], endings: list[Ending], labelled: Labelled, scan: Grid) -> list[Verdict]:
+def decide(
+    all_opinions: list[Opinions], endings: list[Ending], study: Straightened, calibration: Calibration
+) -> list[Verdict]:
     """A verdict for each of the 18 segments, by number."""
-    verdicts = {}
+    verdicts, labelled = {}, study.labelled
     main = main_segments(labelled.tree.dominance)
     blurred = [o.measured.blurred[span.points] for o in all_opinions for span in o.vessel.spans if span.segment in main]
     poor_scan = bool(blurred) and np.concatenate(blurred).mean() > 0.5  # then even a clear stretch may be an artefact
     ends = {o.vessel.spans[-1].segment: ending for o, ending in zip(all_opinions, endings, strict=True)}
     for opinions in all_opinions:
         for span in opinions.vessel.spans:
-            verdicts[span.segment] = _judge(opinions, span, labelled, scan, ends.get(span.segment), poor_scan)
+            verdicts[span.segment] = _judge(opinions, span, study, calibration, ends.get(span.segment), poor_scan)
     return [verdicts.get(segment) or _untraced(segment, labelled, ends) for segment in Segment]

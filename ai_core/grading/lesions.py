@@ -1,4 +1,4 @@
-"""Lesions along a segment, each with one grade from the measurement and the papers' two networks."""
+"""Every lesion along a segment, each with one grade from the measurement and the papers' two networks."""
 
 from dataclasses import dataclass
 
@@ -10,69 +10,92 @@ from ai_core.findings.analysis import Lesion, Plaque
 from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.findings.tree import Span
 from ai_core.geometry.arrays import Array
-from ai_core.geometry.mpr import points_in
-from ai_core.grading.graders import OCCLUDED_FROM, Opinions
+from ai_core.geometry.mpr import MPR_MM, points_in
+from ai_core.grading.estimate import Estimate, Suspect
+from ai_core.grading.graders import Opinions
+from ai_core.grading.inputs import stenosis_of
+from ai_core.grading.measurement import Measured
+from ai_core.models.settings import Calibration
 
-_WEIGHTS = np.array([0.7, 0.15, 0.15])  # measurement, ConvMixer, multi-task network
-_PLAQUE_FROM = 0.95  # probability; training sees far more plaque than patients have
-_UNSURE_FROM = 0.14  # expected error, as a share of the diameter
-_THIN_MM = 2.3  # here an artefact fools all three graders alike
+_UNSURE_FROM = 0.16  # expected error, as a share of the diameter
+_FLAGGED_FROM = 0.25  # probability of being on the other side of 50 %
 _NEAR = points_in(3)
 
 
 @dataclass(frozen=True)
 class Graded:
     lesion: Lesion
+    points: slice  # its extent along the vessel
     remark: str = ""  # set when it could be on the other side of 50 %
     unsure: bool = False  # an obstruction that the measurement itself doubts and a network denies
 
 
-def _plaque(opinions: Opinions, at: int) -> Plaque:
-    near = slice(max(at - _NEAR, 0), at + _NEAR)
-    if opinions.measured.calcium[near].max() < 0.5:
-        return Plaque.NON_CALCIFIED
-    return Plaque.MIXED if opinions.measured.soft[near].max() > 0.5 else Plaque.CALCIFIED
+def suspects(opinions: Opinions, span: Span, usable: Array) -> list[Suspect]:
+    """The peaks of narrowing and plaque among the usable points of a span, the highest first."""
+    measured = opinions.measured
+    plaque = minimum_filter1d(np.maximum(measured.soft, measured.calcium), 3)
+    height = np.where(usable, measured.stenosis + 0.08 * plaque + 1e-3, 0)
+    peaks = find_peaks(np.pad(height, 1), distance=2 * _NEAR, prominence=0.08)[0] - 1
+    found = []
+    for at in sorted({*peaks.tolist(), int(height.argmax())} if usable.any() else (), key=lambda at: -height[at]):
+        near = slice(max(at - 2, 0), at + 3)
+        stenosis, votes, closed = float(measured.stenosis[at]), np.full(2, measured.stenosis[at]), 0.5
+        for piece in opinions.pieces:
+            if piece.span is span and piece.points.start <= at < piece.points.stop:
+                if measured.unreadable[piece.points].max() > 0.5:
+                    continue  # the networks may have judged the artefact
+                # The networks grade a piece by its worst place, so a lesser one gets its share of that.
+                share = (stenosis + 0.05) / (measured.stenosis[piece.points].max() + 0.05)
+                votes = share * np.array([stenosis_of(piece.convmixer_grade), stenosis_of(piece.multi_task)])
+                closed = float(piece.convmixer[-1])
+        doubt, plaque_near = float(measured.doubt[near].max()), float(plaque[near].max())
+        found.append(Suspect(at, stenosis, float(votes[0]), float(votes[1]), doubt, plaque_near, closed))
+    return found
 
 
-def _graded(opinions: Opinions, span: Span, at: int, votes: Array) -> Graded:
-    """`votes` are the three graders' stenoses, or the measured one thrice where the networks judged another lesion."""
-    obstructed = np.round(100 * votes) >= OBSTRUCTIVE_PERCENT
-    percent = 100 if votes[0] >= OCCLUDED_FROM else max(round(100 * float(votes @ _WEIGHTS)), 1)
-    if obstructed[0] or obstructed[1:].all():  # doubt never lowers an obstruction
-        percent = max(percent, OBSTRUCTIVE_PERCENT)
-    remark = ""
-    if obstructed.any() and not obstructed.all() and np.ptp(votes) > 0.15:
-        remark = "graders disagree: measured {:.0f} %, ConvMixer {:.0f} %, multi-task {:.0f} %".format(*100 * votes)
-    doubt = opinions.measured.doubt[max(at - 2, 0) : at + 3].max()
-    if not remark and percent < OBSTRUCTIVE_PERCENT <= percent + 100 * doubt:
-        remark = "50 % is within the expected error"
-    thin = opinions.measured.reference_mm[at] < _THIN_MM
-    confirmed = obstructed.all() and np.ptp(votes) > 0 and not (thin and doubt > 1.15 * _UNSURE_FROM)
-    unsure = percent >= OBSTRUCTIVE_PERCENT and doubt > _UNSURE_FROM and not confirmed and votes[0] < 0.8
-    lesion = Lesion(span.segment, opinions.vessel.centerline_mm[at], percent, _plaque(opinions, at))
-    return Graded(lesion, remark, bool(unsure))
+def _extent(measured: Measured, at: int) -> slice:
+    """Out from a peak for as long as there is narrowing or plaque, but not up the side of the next lesion."""
+    diseased = (measured.stenosis > max(0.25 * measured.stenosis[at], 0.05)) | (measured.soft + measured.calcium > 0.7)
+    reach = []
+    for way in (slice(at, None, -1), slice(at, None)):
+        stenosis = measured.stenosis[way]
+        healthy, climbing = ~diseased[way], stenosis > np.minimum.accumulate(stenosis) + 0.12
+        end = max(int(np.append(healthy | climbing, True).argmax()), 1)
+        reach.append(int(stenosis[:end].argmin()) + 1 if climbing[: end + 1].any() else end)
+    return slice(at + 1 - reach[0], at + reach[1])
+
+
+def _lesion(opinions: Opinions, span: Span, at: int, percent: int, likely: tuple[int, int], p: float) -> Graded:
+    measured, points = opinions.measured, _extent(opinions.measured, at)
+    near = slice(min(points.start, max(at - _NEAR, 0)), max(points.stop, at + _NEAR))
+    plaque = Plaque.NON_CALCIFIED
+    if measured.calcium[near].max() > 0.5:
+        plaque = Plaque.MIXED if (measured.soft[near] > 0.5).sum() > points_in(1.5) else Plaque.CALCIFIED
+    position, length_mm = opinions.vessel.centerline_mm[at], max((points.stop - points.start) * MPR_MM, 1.0)
+    reference_mm = float(measured.reference_mm[at])
+    return Graded(Lesion(span.segment, position, percent, plaque, length_mm, reference_mm, likely, p), points)
 
 
 def occlusion_at_end(opinions: Opinions) -> Graded:
     vessel = opinions.vessel
-    plaque = _plaque(opinions, len(vessel.centerline_mm) - 1)
-    return Graded(Lesion(vessel.spans[-1].segment, vessel.centerline_mm[-1], 100, plaque))
+    return _lesion(opinions, vessel.spans[-1], len(vessel.centerline_mm) - 1, 100, (90, 100), 0.99)
 
 
-def grade_lesions(opinions: Opinions, span: Span, usable: Array) -> list[Graded]:
-    """The lesions at the usable points of a span, worst first."""
-    measured = opinions.measured
-    plaque = minimum_filter1d(np.maximum(measured.soft, measured.calcium), 3) > _PLAQUE_FROM
-    narrowed = measured.stenosis > np.clip(3 * measured.doubt, 0.3, 0.4)
-    stenosis = np.where(usable & (plaque | narrowed), measured.stenosis.clip(0.01), 0)
-    peaks = find_peaks(np.pad(stenosis, 1), distance=2 * _NEAR, prominence=0.009)[0] - 1
-    votes = {int(peak): np.full(3, stenosis[peak]) for peak in peaks}
-    for piece in opinions.pieces:
-        worst = piece.points.start + int(measured.stenosis[piece.points].argmax())
-        if piece.span is not span or not usable[worst] or measured.unreadable[piece.points].max() > 0.5:
-            continue  # the networks judged something that is not this segment's, or not readable
-        at = next((peak for peak in votes if abs(peak - worst) <= _NEAR), worst)
-        if at in votes or max(piece.convmixer, piece.multi_task) >= OBSTRUCTIVE_PERCENT / 100:
-            votes[at] = np.array([measured.stenosis[at], piece.convmixer, piece.multi_task])
-    graded = [_graded(opinions, span, at, three) for at, three in votes.items()]
-    return sorted(graded, key=lambda each: -each.lesion.stenosis_percent)
+def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibration) -> Graded | None:
+    """None where there is probably no lesion. Doubt flags an obstruction, and never lowers it."""
+    estimate, obstructed = Estimate.of(suspect, calibration), np.round(100 * suspect.votes) >= OBSTRUCTIVE_PERCENT
+    called = obstructed[0] or obstructed[1:].all()
+    if estimate.presence < 0.5 and not called:
+        return None
+    percent = int(np.clip(round(100 * estimate.stenosis), OBSTRUCTIVE_PERCENT if called else 1, 99))
+    percent = 100 if estimate.occlusion >= 0.5 else percent
+    found = _lesion(opinions, span, suspect.at, percent, estimate.likely_range(percent), estimate.obstruction)
+    obstructive, remark = percent >= OBSTRUCTIVE_PERCENT, ""
+    if obstructed.any() and not obstructed.all() and np.ptp(suspect.votes) > 0.2:
+        remark = "graders disagree: measured {:.0f} %, ConvMixer {:.0f} %, multi-task {:.0f} %"
+        remark = remark.format(*100 * suspect.votes)
+    elif abs(estimate.obstruction - obstructive) >= _FLAGGED_FROM:
+        remark = f"may be {'under 50 %' if obstructive else '50 % or more'}"
+    confirmed = obstructed.all() and np.ptp(suspect.votes) > 0
+    unsure = obstructive and suspect.doubt > _UNSURE_FROM and not confirmed and suspect.measured < 0.8
+    return Graded(found.lesion, found.points, remark, bool(unsure))

@@ -1,17 +1,24 @@
-"""A model bundle: a folder with each network as ONNX and as safetensors, and a manifest with their checksums."""
+"""A model bundle: a folder with each network as ONNX and as safetensors, and a manifest that describes them."""
 
-import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from enum import StrEnum
+from hashlib import sha256
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import ModelInfo
+from ai_core.models.settings import Calibration, MultiTask, Preprocessing, Stored
 
 BUNDLED = Path(__file__).with_name("bundled")
-_MANIFEST = "manifest.json"
-_FORMAT = 2  # in format 1 the vessel network gives no radius
+MANIFEST = "manifest.json"
+FORMAT = 3  # in 1 the vessel network gives no radius; 1 and 2 have none of the manifest's optional keys
+_SETTINGS = {"preprocessing", "calibration", "multi_task"}
+_ASCII = r"^[ -~]+$"
 
 
 class Network(StrEnum):
@@ -21,41 +28,85 @@ class Network(StrEnum):
     MULTI_TASK = "multi_task"
 
 
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+FILES = tuple(sorted(f"{network}.{kind}" for network in Network for kind in ("onnx", "safetensors")))
+
+
+class Score(Stored):
+    """The headline figures of one evaluation."""
+
+    on: Annotated[str, Field(pattern=_ASCII)]
+    studies: int
+    figures: dict[str, float | None]
+    on_patients: bool = False  # real ones, and enough of them
+
+
+class Manifest(Stored):
+    format: Annotated[int, Field(ge=1)] = FORMAT
+    name: Annotated[str, Field(pattern=_ASCII, max_length=32)]
+    trained_on: Annotated[str, Field(pattern=_ASCII)]
+    evaluated_on_patients: bool = False
+    recipe: dict[str, int] = Field(default_factory=dict)
+    sha256: dict[str, str] = Field(default_factory=dict)
+    preprocessing: Preprocessing = Preprocessing()
+    calibration: Calibration = Calibration()
+    multi_task: MultiTask = MultiTask.PLUS_CALCIUM
+    scores: tuple[Score, ...] = ()
+    training_studies: tuple[str, ...] = ()  # hashes of their voxels, so that no evaluation counts them
+
+    def changed(self, **values: Any) -> "Manifest":
+        return Manifest(**{**dict(self), **values})
+
+    def write(self, folder: Path) -> None:
+        """Describe the weights that are in `folder`."""
+        checksums = {file: sha256((folder / file).read_bytes()).hexdigest() for file in FILES}
+        partial = folder / f"{MANIFEST}.partial"
+        partial.write_text(self.changed(format=FORMAT, sha256=checksums).model_dump_json(indent=2) + "\n")
+        partial.replace(folder / MANIFEST)
+
+
+def _checked(folder: Path, file: str, manifest: Manifest) -> bytes:
+    content = (folder / file).read_bytes()
+    if sha256(content).hexdigest() != manifest.sha256.get(file):
+        raise ValueError(f"{file} does not match its checksum")
+    return content
 
 
 @dataclass(frozen=True)
 class Bundle:
-    info: ModelInfo
+    folder: Path
+    manifest: Manifest
     graphs: dict[Network, bytes]  # ONNX
 
     @classmethod
     def load(cls, folder: Path = BUNDLED) -> "Bundle":
         try:
-            manifest = json.loads((folder / _MANIFEST).read_bytes())
-            if manifest["format"] not in (1, _FORMAT):
-                raise ValueError(f"it has format {manifest['format']}, and this release reads up to {_FORMAT}")
-            graphs = {network: (folder / f"{network}.onnx").read_bytes() for network in Network}
-            for network, graph in graphs.items():
-                if _checksum(graph) != manifest["sha256"][f"{network}.onnx"]:
-                    raise ValueError(f"{network}.onnx does not match its checksum")
-            checksum = _checksum(b"".join(graphs.values()))
-            info = ModelInfo(manifest["name"], checksum, manifest["trained_on"], manifest["evaluated_on_patients"])
-        except (OSError, ValueError, KeyError) as error:
-            raise UnsuitableInput("bad_model", f"The model bundle in {folder} cannot be used: {error}") from error
-        return cls(info, graphs)
+            values = json.loads((folder / MANIFEST).read_bytes())
+            if values["format"] > FORMAT:
+                raise ValueError(f"it has format {values['format']}, and this release reads up to {FORMAT}")
+            manifest = Manifest(**values)
+            files = {file: _checked(folder, file, manifest) for file in FILES}
+        except ValidationError as error:
+            problem = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            problem = str(error)
+        else:
+            return cls(folder, manifest, {network: files[f"{network}.onnx"] for network in Network})
+        raise UnsuitableInput("bad_model", f"The model bundle in {folder} cannot be used: {problem}")
 
+    def copy_weights(self, folder: Path) -> Path:
+        """To a folder that then needs a manifest."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in FILES:
+            shutil.copyfile(self.folder / file, folder / file)
+        return folder
 
-def write_manifest(folder: Path, name: str, trained_on: str, recipe: dict[str, int]) -> None:
-    """Describe the weights that are in `folder`."""
-    files = sorted(f"{network}.{kind}" for network in Network for kind in ("onnx", "safetensors"))
-    manifest = {
-        "format": _FORMAT,
-        "name": name,
-        "trained_on": trained_on,
-        "evaluated_on_patients": False,
-        "recipe": recipe,
-        "sha256": {file: _checksum((folder / file).read_bytes()) for file in files},
-    }
-    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    @property
+    def info(self) -> ModelInfo:
+        """Its checksum covers all that can change a finding."""
+        manifest, checksum = self.manifest, sha256(b"".join(self.graphs.values()))
+        settings = manifest.model_dump(mode="json", include=_SETTINGS, exclude_defaults=True)
+        checksum.update(json.dumps(settings).encode() if settings else b"")  # earlier formats keep their checksums
+        evaluation = next((f"{score.on} ({score.studies})" for score in manifest.scores[::-1] if score.on_patients), "")
+        return ModelInfo(
+            manifest.name, checksum.hexdigest(), manifest.trained_on, manifest.evaluated_on_patients, evaluation
+        )

@@ -2,13 +2,14 @@
 
 import ctypes
 import sys
+from collections.abc import Mapping
 
 import numpy as np
 import onnxruntime
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array
-from ai_core.models.bundle import Bundle, Network
+from ai_core.models.bundle import Network
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
@@ -25,7 +26,7 @@ def _cuda_is_installed() -> bool:
 class Engine:
     """`device` is "auto", "cpu" or "cuda". Afterwards `self.device` says what the live sessions really use."""
 
-    def __init__(self, bundle: Bundle, device: str = "auto") -> None:
+    def __init__(self, graphs: Mapping[Network, bytes], device: str = "auto") -> None:
         if device not in ("auto", "cpu", "cuda"):
             raise ValueError(f"device must be auto, cpu or cuda, not {device!r}")
         providers = [_CPU]
@@ -34,9 +35,10 @@ class Engine:
             providers.insert(0, _CUDA)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other stages need the cores
-        self._sessions = {
-            network: onnxruntime.InferenceSession(graph, options, providers) for network, graph in bundle.graphs.items()
-        }
+        try:
+            self._sessions = {name: onnxruntime.InferenceSession(g, options, providers) for name, g in graphs.items()}
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise UnsuitableInput("bad_model", f"ONNX Runtime cannot load the bundle's networks: {error}") from error
         for session in self._sessions.values():
             session.disable_fallback()
         self.device = "cuda" if all(s.get_providers()[0] == _CUDA for s in self._sessions.values()) else "cpu"

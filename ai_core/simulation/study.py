@@ -36,6 +36,8 @@ class Truth:
                     "centerline_lps_mm": rounded(self.scanner.seen_at(artery.lumen_points[inside])),
                     "healthy_diameter_mm": rounded(2 * artery.healthy.radius_mm[inside]),
                     "enhanced": (artery.filling[inside] > 0).tolist(),
+                    "stenosis_percent_along": np.round(100 * artery.stenosis[inside]).astype(int).tolist(),
+                    "calcium": (artery.calcium_score[inside] > 0).tolist(),
                     "stented": bool(artery.stented[inside].any()),
                 }
                 if number:
@@ -48,6 +50,7 @@ class Truth:
             "seed": self.seed,
             "category": self.category,
             "dominance": self.scene.dominance,
+            "agatston_estimate": round(sum(float(artery.calcium_score.sum()) for artery in self.scene.arteries)),
             "aorta_hu": round(self.contrast.aorta),
             "scanner": {name: rounded(value) for name, value in asdict(self.scanner).items()},
             "ostia_lps_mm": [rounded(a.healthy.points[0]) for a in self.scene.arteries if a.parent is None],
@@ -63,6 +66,11 @@ class SimulatedScan:
     truth: Truth
 
 
+def is_unseen(seed: int) -> bool:
+    """Every third run of six seeds has a kernel, a noise model and a plaque shape that training never draws."""
+    return seed // 6 % 3 == 2
+
+
 def _buried(scene: Scene, host: Host) -> int:
     """How many points of wide artery lie in the real chest's blood, where nobody could see them."""
     return sum(int(host.in_blood(a.lumen_points[a.healthy.radius_mm > 0.75]).sum()) for a in scene.arteries)
@@ -71,13 +79,12 @@ def _buried(scene: Scene, host: Host) -> int:
 def simulate(seed: int, category: int | None = None, host: Host | None = None) -> SimulatedScan:
     """A readable scan whose worst stenosis is uniform within a CAD-RADS category, by default `seed % 6`.
 
-    Every third run of six seeds has a kernel, a noise model and a plaque shape that training never draws.
     With a `host` the study is a hybrid: simulated vessels in a real chest, which brings its own noise and artefacts.
     """
     category = seed % 6 if category is None else category
     if seed < 0 or category not in range(6):
         raise ValueError(f"need a seed of 0 or more and a category from 0 to 5, not {seed} and {category}")
-    unseen = seed // 6 % 3 == 2
+    unseen = is_unseen(seed)
     rng = np.random.default_rng([_STUDY_STREAM, seed])
     lesser = rng.integers(1, min(category, 4) + 1, rng.integers(0, 2 + category)).tolist() if category else []
     whole_chest, stents = rng.random() < 0.12, int(rng.random() < 0.12 and category > 0)

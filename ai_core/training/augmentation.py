@@ -3,57 +3,50 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
+from ai_core.geometry.arrays import Array
 from ai_core.geometry.kernels import sample_points
-from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH
 from ai_core.simulation.shapes import Random, noise_along
-from ai_core.training.samples import LabelledView
+from ai_core.training.samples import SAMPLE_WIDTH, LabelledView
 
-_ACROSS = (np.arange(MPR_WIDTH) - (MPR_WIDTH - 1) / 2).astype(np.float32)
+_ACROSS = (np.arange(SAMPLE_WIDTH) - (SAMPLE_WIDTH - 1) / 2).astype(np.float32)
 _ROWS, _COLUMNS = _ACROSS[None, :, None], _ACROSS[None, None, :]
 
 
-def mirrored(rng: Random, sample: LabelledView) -> LabelledView:
+def mirrored(rng: Random, sections: Array, lumen_hu: float) -> tuple[Array, float]:
     """Mirrored, shifted by up to a pixel, and with a little more or less contrast."""
-    sections = sample.sections[:, :: rng.choice([1, -1]), :: rng.choice([1, -1])]
-    sections = sections.transpose(0, *(1 + rng.permutation(2)))
-    if rng.random() < 0.15:
+    sections = sections[:, :: rng.choice([1, -1]), :: rng.choice([1, -1])].transpose(0, *(1 + rng.permutation(2)))
+    if rng.random() < 0.1:
         sections = np.roll(sections, 1, axis=1)
     gain = np.float32(rng.uniform(0.88, 1.14))
-    return replace(sample, sections=np.multiply(sections, gain, order="C"), lumen_hu=sample.lumen_hu * gain)
+    return np.multiply(sections, gain, order="C"), float(lumen_hu * gain)
 
 
-def drawn_aside(rng: Random, sample: LabelledView) -> LabelledView:
-    """Off centre at the lesions, as traced centerlines are: they are drawn onto calcium and across soft plaque."""
-    index = np.moveaxis(np.indices(sample.sections.shape, np.float32), 0, -1)
-    across = index[0, :, :, 1:] - (MPR_WIDTH - 1) / 2
-    calcium = np.maximum(sample.sections / sample.lumen_hu[0] - 1.2, 0) * (np.linalg.norm(across, axis=-1) < 7)
-    calcium *= (sample.calcium_score > 0)[:, None, None]
-    to_calcium = np.tensordot(calcium, across) / (calcium.sum(axis=(1, 2))[:, None] + 1)
-    to_plaque = np.outer(sample.stenosis * sample.reference_mm / 2 / MPR_MM, rng.normal(0, 0.3, 2))
-    index[..., 1:] += gaussian_filter1d(to_calcium * rng.uniform(0.2, 1.1) + to_plaque, 2.5, axis=0)[:, None, None]
-    return replace(sample, sections=sample_points(sample.sections, index.reshape(-1, 3), 0.0).reshape(index.shape[:3]))
+def varied(rng: Random, sample: LabelledView, lifelike: float) -> LabelledView:
+    """`lifelike` is the chance of the costlier changes."""
+    sections, lumen_hu = mirrored(rng, sample.sections, sample.lumen_hu[0])
+    sample = replace(sample, sections=sections, lumen_hu=np.array([lumen_hu]))
+    return _true_to_life(rng, sample) if rng.random() < lifelike else sample
 
 
 def _uneven(rng: Random, sample: LabelledView) -> LabelledView:
     """Oval in places, and of uneven calibre with steps in it, as healthy arteries are."""
     count = len(sample.sections)
     along = np.arange(count)
-    size = rng.uniform(0.02, 0.08) * noise_along(rng, count, rng.uniform(4, 14))[:, 0]
-    size += rng.normal(0, 0.08) * np.tanh((along - rng.uniform(0, count)) / rng.uniform(2, 12))
-    oval = rng.uniform(0, 0.14) * noise_along(rng, count, rng.uniform(6, 25), 2)
+    size = rng.uniform(0.01, 0.07) * noise_along(rng, count, rng.uniform(4, 14))[:, 0]
+    size += rng.normal(0, 0.06) * np.tanh((along - rng.uniform(0, count)) / rng.uniform(2, 12))
+    oval = rng.uniform(0, 0.16) * noise_along(rng, count, rng.uniform(6, 25), 2)
     shrink, stretch, shear = (each.astype(np.float32)[:, None, None] for each in (np.exp(-size), *oval.T))
     index = np.empty((*sample.sections.shape, 3), np.float32)
     index[..., 0] = along[:, None, None]
     index[..., 1] = shrink * (1 + stretch) * _ROWS + (shear * _COLUMNS - _ACROSS[0])
     index[..., 2] = shrink / (1 + stretch) * _COLUMNS + (shear * _ROWS - _ACROSS[0])
-    index[..., 1:].clip(0, MPR_WIDTH - 1, out=index[..., 1:])
+    index[..., 1:].clip(0, SAMPLE_WIDTH - 1, out=index[..., 1:])
     sections = sample_points(sample.sections, index.reshape(-1, 3), 0.0).reshape(index.shape[:3])
     return replace(sample, sections=sections, reference_mm=sample.reference_mm * np.exp(size))
 
 
-def true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
+def _true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
     """With what passes for plaque in healthy people: an uneven lumen, soft tissue in the fat, and bands of artefact."""
     sample = _uneven(rng, sample) if rng.random() < 0.7 else sample
     sections, count = sample.sections, len(sample.sections)

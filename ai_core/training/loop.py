@@ -12,6 +12,7 @@ from ai_core.geometry.arrays import Array
 
 Loss = Callable[[np.random.Generator], Tensor]  # draws a batch and returns the network's loss on it
 Report = Callable[[int, int, float], None]  # steps done, steps in all, recent mean loss
+Progress = Callable[[str, int, int, float | None], None]  # the same after a stage's name; not all have a loss
 _SAVE_EVERY = 100
 _FAST_LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}  # about three times faster on a CPU
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -34,8 +35,13 @@ def _as_matrix(weight: Tensor) -> Tensor:
     return weight.movedim(1, -1).view(len(weight), -1) if weight.dim() in _FAST_LAYOUTS else weight.flatten(1)
 
 
-def fit(network: nn.Module, loss: Loss, steps: int, rate: float, checkpoint: Path, report: Report) -> nn.Module:
-    """Train until `checkpoint` has `steps` behind it. A resumed run warms its optimisers up afresh."""
+def fit(
+    network: nn.Module, loss: Loss, steps: int, rate: float, checkpoint: Path, report: Report, tuning: bool = False
+) -> nn.Module:
+    """Train until `checkpoint` has `steps` behind it. A resumed run warms its optimisers up afresh.
+
+    `tuning` keeps the normalisation statistics that the network came with.
+    """
     first = load_weights(network, checkpoint) if checkpoint.exists() else 0
     for weight in network.to(DEVICE).train().parameters():
         if weight.dim() in _FAST_LAYOUTS:
@@ -54,7 +60,7 @@ def fit(network: nn.Module, loss: Loss, steps: int, rate: float, checkpoint: Pat
         optimisers.append(torch.optim.Muon(large.values(), rate, 0.03, adjust_lr_fn="match_rms_adamw"))
     recent = []
     for step in range(first, steps):
-        if step > 0.8 * steps:
+        if tuning or step > 0.8 * steps:
             network.eval()  # batches are small: finish with the normalisation statistics that inference will use
         warmth = min((step - first + 1) / 40, 1)
         with torch.autocast(DEVICE.type, torch.bfloat16):

@@ -15,10 +15,10 @@ from ai_core.simulation.scanner import Scanner
 from ai_core.simulation.scene import Scene
 from ai_core.simulation.shapes import NO_CAPSULES, Random, capsules, tube_distance
 from ai_core.training.exposure import body_of, expose, scanner_for
-from ai_core.training.samples import TARGET_SCALES, VesselPatch
+from ai_core.training.samples import VesselPatch
 
 _STREAM = 2  # whole studies, for tuning and testing, have stream 1
-_VOXELS = 56
+VOXELS = 56
 _REACH_MM = 5.0
 
 
@@ -31,7 +31,7 @@ def _nearest(grid: Grid, lines: list[Points]) -> tuple[Array, Array]:
     return np.where(distance < _REACH_MM, distance, np.float32(99)), nearest[1].astype(int)
 
 
-def _ridge(distance_mm: Array, radius_mm: Array, travel_mm: Array | float = 0.0) -> Array:
+def ridge(distance_mm: Array, radius_mm: Array, travel_mm: Array | float = 0.0) -> Array:
     """1 on a centerline. It falls off more slowly for a wide vessel, and for one whose place motion makes unsure."""
     return np.exp(-0.5 * (distance_mm / (0.45 + 0.18 * np.minimum(radius_mm, 2.5) + 0.08 * travel_mm)) ** 2)
 
@@ -52,8 +52,7 @@ def _targets(scene: Scene, grid: Grid, scanner: Scanner, motion: Motion) -> Arra
         voxels = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
         weight[scene.body.in_coronary_zone(voxels) & ~close & (to_vein > vein_radius + 0.5)] = 0
         weight[close] *= ~scene.body.in_blood(voxels[close])
-    targets = np.stack([_ridge(distance, radius, travel), _ridge(to_vein, vein_radius), radius, weight])
-    return (targets * np.reshape(TARGET_SCALES, (-1, 1, 1, 1))).clip(0, 255).astype(np.uint8)
+    return np.stack([ridge(distance, radius, travel), ridge(to_vein, vein_radius), radius, weight])
 
 
 def _centres(rng: Random, scene: Scene, count: int) -> Iterator[Points]:
@@ -87,7 +86,7 @@ def vessel_patches(seed: int, hosts: Sequence[Host] = (), count: int = 32) -> It
     body = body_of(rng, seed, hosts)
     lesions = rng.choice([1, 2, 3, 4, 5], rng.integers(0, 14), p=[0.2, 0.2, 0.2, 0.29, 0.11]).tolist()
     scene = Scene.random(rng, body, lesions, int(rng.integers(0, 3)))
-    half = (_VOXELS - 1) / 2 * EVIDENCE_MM
+    half = (VOXELS - 1) / 2 * EVIDENCE_MM
     for place in _centres(rng, scene, count):
         centre = place + rng.normal(0, 4, 3)
         grid = Grid.axial(centre - half, centre + half, EVIDENCE_MM)
@@ -95,4 +94,4 @@ def vessel_patches(seed: int, hosts: Sequence[Host] = (), count: int = 32) -> It
         scanner = scanner_for(rng, body, contrast, finest_pixel_mm=0.42)
         exposure = expose(rng, scene, contrast, scanner, centre[None], half + 1.5, rough=0.26)
         brightness = relative_brightness(exposure.scan.resample(grid).values, contrast.aorta * rng.uniform(0.92, 1.1))
-        yield VesselPatch(brightness.astype(np.float16), _targets(scene, grid, scanner, exposure.motion))
+        yield VesselPatch.of(brightness, _targets(scene, grid, scanner, exposure.motion))

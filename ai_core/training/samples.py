@@ -9,6 +9,7 @@ import numpy as np
 
 from ai_core.geometry.arrays import Array
 
+SAMPLE_WIDTH = 36  # pixels kept of each cross-section: enough for every grader after a shift
 TARGET_SCALES = (255, 255, 64, 64)  # what 1 is stored as, in each of a patch's targets
 
 
@@ -18,6 +19,11 @@ class VesselPatch:
 
     brightness: Array  # relative to the aorta
     targets: Array  # (4, *cube) bytes: nearness to an artery's centerline, to a vein's, healthy radius in mm, weight
+
+    @classmethod
+    def of(cls, brightness: Array, targets: Array) -> "VesselPatch":
+        scaled = targets * np.reshape(TARGET_SCALES, (-1, 1, 1, 1))
+        return cls(brightness.astype(np.float16), scaled.clip(0, 255).astype(np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,10 @@ class LabelledView:
     calcium_score: Array
     unreadable: Array  # 1, 0, or NaN where it could be either
 
+    def part(self, points: slice) -> "LabelledView":
+        along = {field.name: getattr(self, field.name)[points] for field in fields(self) if field.name != "lumen_hu"}
+        return LabelledView(lumen_hu=self.lumen_hu, **along)
+
 
 Sample = TypeVar("Sample", VesselPatch, LabelledView)
 
@@ -41,7 +51,7 @@ def cached(kind: type[Sample], folder: Path, make: Callable[[], Iterable[Sample]
     names = [field.name for field in fields(kind)]
     if not folder.exists():
         partial = folder.with_suffix(".partial")
-        partial.mkdir(parents=True, exist_ok=True)
+        partial.mkdir(0o700, parents=True, exist_ok=True)
         samples = list(make())
         for name in names:
             np.save(partial / f"{name}.npy", np.stack([getattr(sample, name) for sample in samples]))

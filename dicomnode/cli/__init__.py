@@ -5,15 +5,17 @@ from typing import Annotated
 import typer
 
 from ai_core.errors import ProductError
-from dicomnode.cli import audit, cases, node, research, studies
+from dicomnode.cli import audit, cases, evaluate, models, node, studies, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (node.demo, node.serve, studies.analyze, studies.simulate, cases.reprocess, cases.resend):
     app.command()(command)
-app.command()(research.train)
-app.command()(research.evaluate)
+app.command()(cases.review)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
 app.add_typer(cases.app, name="cases")
 app.add_typer(audit.app, name="audit")
+app.add_typer(models.app, name="models")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,12 +1,11 @@
-"""Commands on the node's cases: `cases list`, `cases show`, `reprocess` and `resend`."""
+"""Commands on the node's cases: `cases list`, `cases show`, `reprocess`, `resend` and `review`."""
 
-from getpass import getuser
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dicomnode.cli.audit import print_entries
-from dicomnode.cli.options import AsJson, CaseName, ConfigFile, Limit, node_data
+from dicomnode.cli.options import AsJson, CaseName, ConfigFile, Limit, node_data, operator
 from dicomnode.database.states import State
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def reprocess(name: CaseName, config: ConfigFile = None) -> None:
     with node_data(config) as (_, database):
         with database.write() as session:
             case = find_case(session, name)
-            run = queue_run(session, case, requested_by=_operator())
+            run = queue_run(session, case, requested_by=operator())
         _confirm(database, f"Queued run {run.number} of case {case.id}.")
 
 
@@ -75,15 +74,43 @@ def resend(
         names = [each.name for each in ([settings.destination(destination)] if destination else settings.destinations)]
         with database.write() as session:
             case = find_case(session, name)
-            run = queue_resend(session, case, _operator(), names)
+            run = queue_resend(session, case, operator(), names)
         _confirm(database, f"Queued the results of case {case.id}, run {run.number}, for {', '.join(names)}.")
 
 
-def _operator() -> str:
+def review(
+    name: CaseName,
+    config: ConfigFile = None,
+    category: Annotated[str, typer.Option(metavar="TEXT", help="The reader's CAD-RADS category, such as 4A.")] = "",
+    segment: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=GRADE", help="Such as pLAD=3 or mRCA=60%. Repeatable.")
+    ] = None,
+    agatston: Annotated[str, typer.Option(metavar="SCORE", help="The Agatston score, if known.")] = "",
+) -> None:
+    """Record a reader's own grades of a case, for the audit trail and for `train` and `evaluate`.
+
+    They replace an earlier review's, and change no result.
+    """
+    from dicomnode.cli.terminal import say
+    from dicomnode.database.reviews import record_review
+    from dicomnode.database.views import find_case
+    from dicomnode.research.grades import parse_read, segment_named
+
+    grades = {}
+    for label, _, grade in (each.partition("=") for each in segment or []):
+        if not (known := segment_named(label)) or not grade or known in grades:
+            raise typer.BadParameter(f"{label!r}: name each segment once, as in pLAD=3 or 6=3", param_hint="--segment")
+        grades[known] = grade
+    if not (category or grades):
+        raise typer.BadParameter("give --category, --segment or both")
     try:
-        return f"user:{getuser()}"
-    except (KeyError, OSError):  # a container's user may have no name
-        return "user:unnamed"
+        read = parse_read(category, grades.items(), agatston)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    with node_data(config) as (_settings, database), database.write() as session:
+        case = find_case(session, name)
+        record_review(session, case, read, operator())
+    say(f"Recorded the review of case {case.id}.")
 
 
 def _confirm(database: "Database", message: str) -> None:
@@ -120,6 +147,10 @@ def _print_case(case: dict[str, Any]) -> None:
             stored = f"{delivery['stored']} of {len(run['objects'])} objects stored"
             due = f", next try {local_time(delivery['due_at'])}" if delivery["due_at"] else ""
             say(f"  to {delivery['destination']}: {delivery['state']}, {stored}{due}. {delivery['reason'] or ''}")
+    for each in case["reviews"]:
+        grades = [f"category {each['category']}"] * (each["category"] is not None)
+        grades += [f"segment {number} {low}-{high} %" for number, (low, high) in each["segments"].items()]
+        say("", f"Reviewed by {each['reader']}, {local_time(each['created_at'])}: {', '.join(grades) or 'no grade'}.")
     if case["findings"]:
         say("")
         print_findings(case["findings"])

@@ -19,11 +19,11 @@ def serve(config: ConfigFile = None) -> None:
     settings = load_settings(config)
 
     from dicomnode.logs import configure_logging
-    from dicomnode.processing.analyzer import bundled_analyzer
+    from dicomnode.service.models import ActiveAnalyzer
     from dicomnode.service.node import serve_until_signalled
 
     configure_logging()
-    serve_until_signalled(settings, partial(bundled_analyzer, settings.device))
+    serve_until_signalled(settings, partial(ActiveAnalyzer, settings.device, settings.data_dir))
 
 
 def demo(out: Out = Path("demo-output")) -> None:
@@ -42,13 +42,13 @@ def demo(out: Out = Path("demo-output")) -> None:
     with TemporaryDirectory(prefix="ccta-node-demo-") as scratch, progress() as show:
         show(f"simulating a coronary CTA of category {_DEMO_CATEGORY}")
         from dicomnode.logs import configure_logging
-        from dicomnode.processing.analyzer import bundled_analyzer
+        from dicomnode.processing.analyzer import load_analyzer
         from dicomnode.synthetic.demo import round_trip
         from dicomnode.synthetic.study import write_simulated_study
 
         configure_logging(logging.WARNING)
         images = write_simulated_study(Path(scratch, "study"), _DEMO_SEED, _DEMO_CATEGORY)
-        trip = round_trip(images, Path(scratch, "node"), out, partial(bundled_analyzer, "auto"), show)
+        trip = round_trip(images, Path(scratch, "node"), out, partial(load_analyzer, "auto"), show)
     print_findings(trip.findings)
     say("", f"The PACS sent {len(images)} images, simulated as category {_DEMO_CATEGORY}, and got back:")
     say(*(f"  {count} x {description}" for description, count in Counter(trip.descriptions).items()))

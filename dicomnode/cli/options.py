@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from getpass import getuser
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,9 +19,24 @@ Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where t
 Device = Annotated[
     Literal["auto", "cpu", "cuda"], typer.Option(envvar="CCTA_NODE_DEVICE", help="Where the networks run.")
 ]
+BundleFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Instead of the bundled weights.")
+]
+MultiTaskName = Annotated[
+    Literal["worst-segment", "cad-rads", "plus-stenosis", "plus-calcium"],
+    typer.Option(help="What the multi-task network is taught."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CaseName = Annotated[str, typer.Argument(metavar="CASE", help="A case id, accession number or Study Instance UID.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N.")]
+
+
+def operator() -> str:
+    """Who the audit trail names."""
+    try:
+        return f"user:{getuser()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "user:unnamed"
 
 
 @contextmanager

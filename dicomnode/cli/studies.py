@@ -1,23 +1,27 @@
-"""Commands on folders of DICOM files: `analyze` and `simulate`."""
+"""Commands on studies on disk: `analyze` and `simulate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dicomnode.cli.options import Device, Out
+from dicomnode.cli.options import BundleFolder, Device, Out
 
 _NO_SUITABLE_SERIES = 3
 
 
 def analyze(
-    path: Annotated[Path, typer.Argument(exists=True, metavar="PATH", help="A folder of DICOM files, at any depth.")],
+    path: Annotated[
+        Path, typer.Argument(exists=True, metavar="PATH", help="A folder of DICOM files, or a NIfTI file.")
+    ],
     out: Out,
+    bundle: BundleFolder = None,
     device: Device = "auto",
 ) -> None:
     """Analyse a study on disk, with no network and no database.
 
-    Writes findings.json, the result objects and their pages as PNG. Exits with 3 when no series is suitable.
+    Writes findings.json, the result objects and their pages as PNG; NIfTI gives no DICOM objects.
+    Exits with 3 when no series is suitable.
     """
     from dicomnode.cli.findings import print_findings
     from dicomnode.cli.terminal import print_error, print_table, progress, say
@@ -25,11 +29,11 @@ def analyze(
     with progress() as show:
         show("loading the models")
         from dicomnode.logs import silence_dicom_libraries
-        from dicomnode.processing.analyzer import bundled_analyzer
+        from dicomnode.processing.analyzer import load_analyzer
         from dicomnode.processing.folder import analyze_folder
 
         silence_dicom_libraries()
-        outcome = analyze_folder(path, out, bundled_analyzer(device), show)
+        outcome = analyze_folder(path, out, load_analyzer(device, bundle), show)
     if len(outcome.series) > 1:
         rows = ((each.number, each.description, each.code, each.reason) for each in outcome.series)
         print_table(("Series", "Description", "Verdict", "Reason"), rows)
@@ -39,7 +43,8 @@ def analyze(
         raise typer.Exit(_NO_SUITABLE_SERIES)
     assert outcome.findings is not None
     print_findings(outcome.findings)
-    say(f"Wrote findings.json, {len(outcome.objects)} DICOM objects and their pages to {out}")
+    objects = f", {len(outcome.objects)} DICOM objects" if outcome.objects else ""
+    say(f"Wrote findings.json{objects} and the pages to {out}")
 
 
 def simulate(

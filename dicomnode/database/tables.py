@@ -87,6 +87,7 @@ class Case(Base):
 
     series: Mapped[list["Series"]] = relationship(cascade=_OWNED, order_by="Series.id")
     runs: Mapped[list["Run"]] = relationship(back_populates="case", cascade=_OWNED, order_by="Run.number")
+    reviews: Mapped[list["Review"]] = relationship(cascade=_OWNED, order_by="Review.id")
 
     @property
     def open_run(self) -> "Run | None":
@@ -210,6 +211,20 @@ class Receipt(Base):
     )
     status: Mapped[int]  # success or a warning
     stored_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Review(Base):
+    """A reader's own grades. What the reader left open is null or missing."""
+
+    __tablename__ = "reviews"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    case_id: Mapped[int] = _parent("cases", index=True)
+    reader: Mapped[str]
+    category: Mapped[int | None]  # 0 to 5
+    segments: Mapped[dict[str, list[int]]] = mapped_column(JSON)  # by SCCT number: the lowest and highest percent
+    agatston: Mapped[float | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class AuditEntry(Base):

@@ -48,6 +48,7 @@ def describe_case(session: Session, case: Case) -> Row:
             for series in sorted(case.series, key=lambda series: series.number or 0)
         ],
         "runs": [_describe_run(run) for run in case.runs],
+        "reviews": [_columns(each, "reader category segments agatston created_at") for each in case.reviews],
         "findings": run.findings.content if run and run.findings else None,
         "timeline": list_audit(session, case.id),
     }

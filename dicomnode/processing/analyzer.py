@@ -1,6 +1,7 @@
 """What the service needs from an analyzer."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, Protocol
 
 from ai_core.findings.analysis import Analysis
@@ -13,7 +14,7 @@ class VolumeAnalyzer(Protocol):
     def analyze(self, volume: Volume, progress: Progress | None = None) -> Analysis: ...
 
 
-def bundled_analyzer(device: Literal["auto", "cpu", "cuda"]) -> VolumeAnalyzer:
+def load_analyzer(device: Literal["auto", "cpu", "cuda"], bundle: Path | None = None) -> VolumeAnalyzer:
     from ai_core.analyzer import Analyzer  # only the process that analyses pays for ONNX Runtime
 
-    return Analyzer(device=device)
+    return Analyzer(device, bundle) if bundle else Analyzer(device)

@@ -1,7 +1,8 @@
-"""Analysing a folder of DICOM files into a folder of results, with no network and no database."""
+"""Analysing a folder of DICOM files, or a NIfTI file, into a folder of results, with no network and no database."""
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from time import perf_counter
@@ -11,11 +12,13 @@ from uuid import uuid4
 from PIL import Image
 from pydicom import dcmread
 
+from ai_core.errors import UnsuitableInput
+from dicomnode.intake import nifti
 from dicomnode.intake.instances import find_files
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
-from dicomnode.processing.outcome import Outcome
+from dicomnode.processing.outcome import Ending, Outcome
 from dicomnode.processing.study import process_study
-from reporting import RunInfo
+from reporting import RunInfo, build_pages
 
 _FINDINGS = "findings.json"
 
@@ -24,12 +27,38 @@ def analyze_folder(path: Path, out: Path, analyzer: VolumeAnalyzer, progress: Pr
     """Write the findings, result objects and pages to `out`. Without a report, `error` says why and none is written."""
     clear_results(out)
     started = perf_counter()
-    outcome = process_study(find_files(path), analyzer, RunInfo(uid_seed=uuid4().hex), progress)
+    run = RunInfo(uid_seed=uuid4().hex)
+    if nifti.is_nifti(path):
+        outcome = _analyze_nifti(path, out, analyzer, run, progress)
+    else:
+        outcome = process_study(find_files(path), analyzer, run, progress)
     if outcome.findings is not None:
         write_objects(out, (each.content for each in outcome.objects))
         outcome.findings["timings_s"]["total"] = round(perf_counter() - started, 2)
         write_findings(out, outcome.findings)
     return outcome
+
+
+def _analyze_nifti(path: Path, out: Path, analyzer: VolumeAnalyzer, run: RunInfo, progress: Progress) -> Outcome:
+    """It names no patient or study for DICOM objects to belong to, so only the pages are written."""
+    try:
+        progress("reading the volume")
+        volume = nifti.load_ct(path)
+        analysis = analyzer.analyze(volume, progress)
+    except UnsuitableInput as error:
+        return Outcome(Ending.REFUSED, error=error)
+    note = (
+        f"Analysed a NIfTI volume with voxels of {' x '.join(f'{mm:.3g}' for mm in volume.grid.spacing_mm[::-1])} mm."
+    )
+    for number, page in enumerate(build_pages(analysis, replace(run, source_note=note)), 1):
+        _write_page(out, number, page.image)
+    source = {"cut_short": bool(analysis.cut_short), "note": note}
+    return Outcome(Ending.REPORTED, findings=analysis.as_json() | {"source": source, "series": []})
+
+
+def _write_page(out: Path, number: int, image: Image.Image) -> Path:
+    image.save(path := out / f"page-{number:02}.png", compress_level=1)
+    return path
 
 
 def clear_results(out: Path) -> None:
@@ -47,8 +76,7 @@ def write_objects(out: Path, objects: Iterable[bytes]) -> list[Path]:
         (out / f"result-{number:02}.dcm").write_bytes(content)
         dataset = dcmread(BytesIO(content))
         if "PixelData" in dataset:
-            pages.append(out / f"page-{len(pages) + 1:02}.png")
-            Image.fromarray(dataset.pixel_array).save(pages[-1], compress_level=1)
+            pages.append(_write_page(out, len(pages) + 1, Image.fromarray(dataset.pixel_array)))
     return pages
 
 

@@ -33,7 +33,7 @@ def process_study(
     progress("reading the headers")
     study = read_study(paths)
     selection = select(study)
-    if conflict := _conflict(study, selection):
+    if conflict := conflict_in(study, selection):
         rejections = [Rejection.of(stack, conflict) for stack in selection.candidates]
         return _unsuitable(study, [*rejections, *selection.rejections], run, cause=rejections[0])
     if _already_reported(selection.candidates, history):
@@ -77,7 +77,7 @@ def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo) ->
     return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=series)
 
 
-def _conflict(study: Study, selection: Selection) -> UnsuitableInput | None:
+def conflict_in(study: Study, selection: Selection) -> UnsuitableInput | None:
     study_uids = {text(header, "StudyInstanceUID") for stack in selection.candidates for header in stack.headers}
     if len(study_uids) > 1:
         return UnsuitableInput("several_studies", f"{len(study_uids)} studies have thin CT slices: give one at a time.")

@@ -1,1 +1,1 @@
-"""Evaluation on whole simulated studies."""
+"""The studies that training and evaluation run on: simulated ones, a folder with its reads, and reviewed cases."""

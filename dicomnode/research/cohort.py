@@ -1,60 +1,78 @@
-"""Runs the evaluations. Simulated studies take the route that users' studies take: DICOM files in, findings out."""
+"""Runs the evaluations."""
 
-import json
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TypeVar
 
+from ai_core.analyzer import Analyzer
 from ai_core.errors import UnsuitableInput
-from ai_core.evaluation import scoring, stability
-from ai_core.findings.tree import CoronaryTree
+from ai_core.evaluation import painting, scoring, stability
+from ai_core.evaluation.cache import NOTHING_TRACED, StudyCache
+from ai_core.evaluation.comparison import Comparison, compare
+from ai_core.evaluation.reads import ReadStudy
+from ai_core.evaluation.simulated import simulated_study
+from ai_core.findings.analysis import Analysis
 from ai_core.geometry.volume import Volume
 from ai_core.simulation.host import Host
-from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
-from dicomnode.processing.folder import analyze_folder
-from dicomnode.synthetic.study import write_simulated_study
+from dicomnode.processing.analyzer import Progress
+from dicomnode.research.parallel import each
 
-_MOST_AT_ONCE = 4  # a study can need 3 GB
-_Result = TypeVar("_Result")
+_SCORED = "studies scored"
 
 
-def _each(work: Callable[[int], _Result], seeds: Sequence[int], progress: Progress) -> list[_Result]:
-    results = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
-        for result in pool.map(work, seeds):
-            results.append(result)
-            progress(f"{len(results)} of {len(seeds)} studies scored")
-    return results
+def score_reads(studies: Sequence[ReadStudy], analyzer: Analyzer, progress: Progress) -> list[Comparison]:
+    """Those that the bundle was not trained on."""
+    manifest = analyzer.bundle.manifest
+    unseen = [read for read in studies if read.fingerprint not in manifest.training_studies]
+    return each(lambda read: compare(analyzer.grade(read.study), read, manifest.calibration), unseen, _SCORED, progress)
 
 
 def score_simulated(
-    seeds: Sequence[int], host: Host | None, analyzer: VolumeAnalyzer, progress: Progress
-) -> dict[str, str]:
-    def score(seed: int) -> scoring.CaseScore:
-        with TemporaryDirectory(prefix="ccta-node-") as folder:
-            study = Path(folder, "study")
-            write_simulated_study(study, seed, host=host)
-            findings = analyze_folder(study, Path(folder, "results"), analyzer).findings
-            truth = json.loads((study / "truth.json").read_bytes())
-        return scoring.score_case(findings, truth, host.own_vessels if host else None)
+    seeds: Sequence[int], host: Host | None, analyzer: Analyzer, work: Path, progress: Progress
+) -> tuple[dict[str, str], list[Comparison]]:
+    cache = StudyCache(work, analyzer.bundle)
 
-    return scoring.summarise(_each(score, seeds, progress))
+    def score(seed: int) -> tuple[scoring.CaseScore, Comparison]:
+        read, truth = simulated_study(seed, host, analyzer, cache)
+        analysis = analyzer.grade(read.study)
+        case = scoring.score_case(analysis.as_json(), truth, host.own_vessels if host else None)
+        return case, compare(analysis, read, analyzer.bundle.manifest.calibration)
+
+    cases, comparisons = zip(*each(score, seeds, _SCORED, progress), strict=True)
+    return scoring.summarise(cases), list(comparisons)
 
 
-def score_perturbed(seeds: Sequence[int], scan: Volume, analyzer: VolumeAnalyzer, progress: Progress) -> dict[str, str]:
+def _again(copy: Volume, analyzer: Analyzer) -> Analysis:
+    try:
+        return analyzer.analyze(copy)
+    except UnsuitableInput:  # too little contrast is left
+        return analyzer.grade(NOTHING_TRACED)
+
+
+def score_perturbed(seeds: Sequence[int], scan: Volume, analyzer: Analyzer, progress: Progress) -> dict[str, str]:
     original = analyzer.analyze(scan, progress).tree
     if (root_mm := original.root_mm) is None:
         raise UnsuitableInput("no_aorta", "There is no tree to compare with: the scan's aortic root was not found.")
 
-    def score(seed: int) -> dict[str, float]:
+    def score(seed: int) -> tuple[dict[str, float], Analysis]:
         copy = stability.perturb(scan, root_mm, seed)
-        try:
-            again = analyzer.analyze(copy.volume, lambda stage: None).tree
-        except UnsuitableInput:  # too little contrast is left
-            again = CoronaryTree()
-        return stability.kept_course(original, again, copy.from_original)
+        again = _again(copy.volume, analyzer)
+        return stability.kept_course(original, again.tree, copy.from_original), again
 
-    return stability.summarise(original, _each(score, seeds, progress))
+    kept, analyses = zip(*each(score, seeds, _SCORED, progress), strict=True)
+    return stability.summarise(original, kept) | stability.summarise_grades(analyses)
+
+
+def score_painted(
+    first_seed: int, lesions: int, scan: Volume, analyzer: Analyzer, progress: Progress
+) -> dict[str, str]:
+    original = analyzer.analyze(scan, progress)
+    if not (per_copy := sum(len(painting.places(reading, original)) > 0 for reading in original.readings)):
+        raise UnsuitableInput("nothing_to_paint", "No main vessel of the scan has a graded stretch of 2 mm or more.")
+
+    def score(seed: int) -> list[tuple[painting.Painted, int | None]]:
+        copy, painted = painting.paint(scan, original, seed)
+        again = _again(copy, analyzer)
+        return [(lesion, painting.reported_percent(lesion, again)) for lesion in painted]
+
+    copies = each(score, range(first_seed, first_seed + -(-lesions // per_copy)), _SCORED, progress)
+    return painting.summarise([result for copy in copies for result in copy][:lesions])

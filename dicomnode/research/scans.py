@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.volume import Volume
+from dicomnode.intake import nifti
 from dicomnode.intake.frames import read_frames
 from dicomnode.intake.instances import find_files, is_ct, read_study
 from dicomnode.intake.pixels import load_volume
@@ -11,7 +12,9 @@ from dicomnode.intake.stacks import split_into_stacks
 
 
 def read_scan(folder: Path) -> Volume:
-    """The folder's one CT volume."""
+    """The folder's one CT volume, or a NIfTI file's."""
+    if nifti.is_nifti(folder):
+        return nifti.load_ct(folder)
     instances = [instance for instance in read_study(find_files(folder)).instances if is_ct(instance.header)]
     stacks = split_into_stacks(frame for instance in instances for frame in read_frames(instance))
     if len(stacks) != 1 or stacks[0].has_gap or stacks[0].repeats > 1 or len(stacks[0].frames) < 2:

@@ -20,7 +20,7 @@ def sections_height(stretch: Stretch) -> int:
 
 def draw_sections(canvas: Canvas, left: int, top: int, stretch: Stretch, window: Window) -> None:
     where = "at each lesion and its reference" if stretch.marks else "halfway along each segment"
-    heading = f"Cross-sections {where}, {MPR_WIDTH * MPR_MM:.0f} mm wide. A grade does not rest on diameters alone."
+    heading = f"Cross-sections {where}, {MPR_WIDTH * MPR_MM:.0f} mm wide."
     canvas.text(left, top, heading, style.SMALL, style.MUTED)
     top += _LINE + 4
     for i, mark in enumerate(sorted(stretch.marks, key=lambda mark: mark.point)):

@@ -28,6 +28,11 @@ FINDING_SITE = Code("363698007", "SCT", "Finding Site")
 MORPHOLOGY = Code("116676008", "SCT", "Associated Morphology")
 STENOSIS_PERCENT = codes.SCT.LumenDiameterStenosis
 PERCENT = Code("%", "UCUM", "%")
+LESION_LENGTH = Code("408716009", "SCT", "Stenotic Lesion Length")
+LUMEN_DIAMETER = Code("397413000", "SCT", "Vessel lumen diameter")
+LUMEN_AREA = Code("397415007", "SCT", "Vessel lumen cross-sectional area")
+MINIMUM = Code("255605001", "SCT", "Minimum")
+MM, MM2 = Code("mm", "UCUM", "mm"), Code("mm2", "UCUM", "mm2")
 NO_UNITS = Code("1", "UCUM", "no units")
 
 ASSESSMENT = codes.DCM.CoronaryArteryDiseaseAssessment
@@ -43,6 +48,8 @@ SEGMENTS_GRADED = _private("NGRADED", "Segments graded")
 SEGMENTS_UNREAD = _private("NUNREAD", "Segments non-diagnostic or not found")
 WORST_STENOSIS = _private("WORSTSTENOSIS", "Worst stenosis in a graded segment")
 DIRECT_SCORE = _private("DIRECTSCORE", "Multi-task network score, 0 to 5")
+REFERENCE_DIAMETER = _private("REFDIAMETER", "Reference diameter")
+OBSTRUCTION_PROBABILITY = _private("POBSTRUCTION", "Probability of 50% stenosis or more")
 NOTICE = _private("NOTICE", "Notice")
 RUN = _private("RUN", "Run")
 

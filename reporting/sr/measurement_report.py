@@ -68,6 +68,24 @@ def _untraced_segment(finding: SegmentFinding) -> hd.sr.ContentItem:
     return coded(concepts.SEGMENT_STATUS, concepts.STATUSES[finding.status], children=details)
 
 
+def _lesion_measurements(lesion: Lesion) -> list[hd.sr.Measurement]:
+    """An occlusion's far end may not be seen, so it has no length."""
+    length = hd.sr.Measurement(concepts.LESION_LENGTH, round(lesion.length_mm, 1), concepts.MM)
+    minima = (
+        (concepts.LUMEN_DIAMETER, lesion.minimal_diameter_mm, concepts.MM),
+        (concepts.LUMEN_AREA, lesion.minimal_area_mm2, concepts.MM2),
+    )
+    return [
+        _stenosis(lesion.stenosis_percent),
+        *([length] if lesion.stenosis_percent < 100 else []),
+        *(hd.sr.Measurement(name, round(value, 1), unit, derivation=concepts.MINIMUM) for name, value, unit in minima),
+        hd.sr.Measurement(concepts.REFERENCE_DIAMETER, round(lesion.reference_diameter_mm, 1), concepts.MM),
+        hd.sr.Measurement(
+            concepts.OBSTRUCTION_PROBABILITY, round(lesion.obstruction_probability, 2), concepts.NO_UNITS
+        ),
+    ]
+
+
 def _lesion_group(number: int, lesion: Lesion, planes: SourcePlanes, header: Header) -> Group:
     plane = planes.nearest(lesion.position_mm)
     return _group(
@@ -75,7 +93,7 @@ def _lesion_group(number: int, lesion: Lesion, planes: SourcePlanes, header: Hea
         f"Lesion {number}",
         _region(plane, plane.box(lesion.position_mm, LESION_BOX_MM)),
         concepts.SITES[lesion.segment],
-        [_stenosis(lesion.stenosis_percent)],
+        _lesion_measurements(lesion),
         [_segment_number(lesion.segment), coded(concepts.MORPHOLOGY, concepts.PLAQUES[lesion.plaque])],
         concepts.narrowing(lesion.stenosis_percent),
     )

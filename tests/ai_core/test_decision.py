@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ai_core.anatomy.labelling import Labelled
+from ai_core.evaluation.cache import NOTHING_TRACED
 from ai_core.findings.analysis import Plaque, Status
 from ai_core.findings.segments import Dominance, Segment
 from ai_core.findings.tree import CoronaryTree, Ending, Span, Vessel
@@ -11,7 +14,11 @@ from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Grid
 from ai_core.grading.decision import decide
 from ai_core.grading.endings import ending_of
-from ai_core.grading.graders import Measured, Opinions, Piece
+from ai_core.grading.graders import Opinions, Piece
+from ai_core.grading.inputs import grade_of
+from ai_core.grading.measurement import Measured
+from ai_core.grading.straightened import Straightened
+from ai_core.models.settings import Calibration
 
 POINTS = np.arange(200)
 SCAN = Grid.axial(np.full(3, -100.0), np.full(3, 100.0), 1.0)
@@ -42,12 +49,17 @@ def judged(
         "soft": hump(30, votes[0] > 0, 12),
     }
     measured = Measured(**{"lumen_mm": none, "calcium": none, "unreadable": none, "doubt": none, **rows, **profiles})
-    opinions = Opinions(vessel, None, measured, [Piece(spans[0], slice(0, 120), *votes[1:])], None, stump)
+    classes = np.clip(1 - np.abs(np.arange(6) - grade_of(votes[1])), 0, 1)
+    pieces = [
+        Piece(spans[0], slice(0, 120), classes, grade_of(votes[2])),
+        Piece(spans[1], spans[1].points, np.eye(6)[0], 0),
+    ]
+    opinions = Opinions(vessel, measured, pieces, None, stump)
     labelled = Labelled(
         CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished), False, frozenset(bridged)
     )
     ending = ending_of(opinions, labelled, scan)
-    verdicts = decide([opinions], [ending], labelled, scan)
+    verdicts = decide([opinions], [ending], Straightened(labelled, scan, 400, ()), Calibration())
     assert [each.finding.segment for each in verdicts] == list(Segment)
     return ending, verdicts
 
@@ -83,9 +95,25 @@ def test_graders_that_agree_give_their_grade(votes, percent):
     assert (finding.status, finding.stenosis_percent, finding.reason) == (Status.GRADED, percent, "")
 
 
-def test_a_lesion_has_its_place_and_its_plaque():
-    (lesion,) = verdict(votes=(0.4, 0.4, 0.4), calcium=hump(32, 1)).lesions
-    assert (lesion.position_mm[0], lesion.plaque) == (pytest.approx(30 * MPR_MM), Plaque.MIXED)
+def test_every_lesion_has_its_place_plaque_and_sizes_that_agree_with_its_grade():
+    two = {"stenosis": hump(30, 0.6) + hump(85, 0.3, 12), "soft": hump(30, 1) + hump(85, 1, 16), "calcium": hump(32, 1)}
+    worst, lesser = (each.lesion for each in verdict(votes=(0.6, 0.6, 0.6), reference_mm=WIDE, **two).graded)
+    assert (worst.position_mm[0], lesser.position_mm[0]) == pytest.approx((30 * MPR_MM, 85 * MPR_MM))
+    assert (worst.plaque, lesser.plaque, lesser.stenosis_percent) == (Plaque.MIXED, Plaque.NON_CALCIFIED, 31)
+    assert (worst.length_mm, lesser.length_mm) == pytest.approx((5, 10), abs=0.5)
+    assert (worst.minimal_diameter_mm, worst.minimal_area_mm2) == pytest.approx((1.2, 1.13), abs=0.01)
+    assert worst.likely_percent[0] < 60 < worst.likely_percent[1]
+    assert lesser.obstruction_probability < 0.1 < 0.9 < worst.obstruction_probability
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.tuples(*[st.floats(0, 1)] * 3), st.floats(0, 0.29), st.floats(0, 1))
+def test_a_finding_never_contradicts_its_lesions_and_a_measured_obstruction_never_looks_normal(votes, doubt, plaque):
+    result = verdict(votes=votes, doubt=hump(30, doubt), soft=hump(30, plaque, 12))
+    lesions, percent = [each.lesion for each in result.graded], result.finding.stenosis_percent
+    assert (percent or 0) == max((lesion.stenosis_percent for lesion in lesions), default=0)
+    assert all(x.likely_percent[0] <= x.stenosis_percent <= x.likely_percent[1] for x in lesions)
+    assert votes[0] < 0.5 or percent is None or percent >= 50
 
 
 @pytest.mark.parametrize("votes", [(0.52, 0.1, 0.1), (0.3, 0.6, 0.6), (0.02, 0.7, 0.7)])
@@ -108,13 +136,13 @@ def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
 )
 def test_what_cannot_be_read_is_non_diagnostic(case, reason):
     result = verdict(**case)
-    assert (result.finding.status, result.lesions) == (Status.NON_DIAGNOSTIC, ())
+    assert (result.finding.status, result.graded) == (Status.NON_DIAGNOSTIC, ())
     assert reason in result.finding.reason
 
 
 def test_a_grade_just_short_of_obstruction_is_flagged():
     finding = verdict(votes=(0.45, 0.45, 0.45), doubt=hump(30, 0.1)).finding
-    assert (finding.stenosis_percent, finding.reason) == (45, "50 % is within the expected error")
+    assert (finding.stenosis_percent, finding.reason) == (45, "may be 50 % or more")
 
 
 def test_a_clear_obstruction_stands_beside_a_blurred_stretch():
@@ -129,4 +157,4 @@ def test_only_a_side_branch_can_be_too_small():
 
 
 def test_with_no_tree_nothing_is_absent():
-    assert {each.finding.status for each in decide([], [], Labelled(CoronaryTree()), SCAN)} == {Status.NOT_FOUND}
+    assert {each.finding.status for each in decide([], [], NOTHING_TRACED, Calibration())} == {Status.NOT_FOUND}

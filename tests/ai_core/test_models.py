@@ -1,5 +1,6 @@
 import json
 import shutil
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ import pytest
 from ai_core.errors import UnsuitableInput
 from ai_core.models import engine
 from ai_core.models.bundle import BUNDLED, Bundle, Network
+from ai_core.models.check import check
 from ai_core.models.engine import Engine
+from ai_core.models.settings import Calibration
 
 
 @pytest.fixture
@@ -29,18 +32,41 @@ def test_a_changed_network_is_refused_by_name(copy):
 
 
 def test_a_bundle_from_a_later_release_is_refused(copy):
-    (copy / "manifest.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(UnsuitableInput, match="format 3"):
+    (copy / "manifest.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(UnsuitableInput, match="format 4"):
+        Bundle.load(copy)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_manifest_of_an_earlier_format_opens_with_what_that_format_implied(copy, number):
+    manifest = json.loads((copy / "manifest.json").read_text())
+    keys = "name", "trained_on", "evaluated_on_patients", "recipe", "sha256"
+    (copy / "manifest.json").write_text(json.dumps({key: manifest[key] for key in keys} | {"format": number}))
+    bundle = check(copy, "cpu")
+    assert bundle.manifest.preprocessing.convmixer_columns == 304
+    assert bundle.info.checksum == sha256(b"".join(bundle.graphs.values())).hexdigest()
+
+
+def test_the_checksum_follows_the_calibration(copy):
+    Bundle.load(copy).manifest.changed(calibration=Calibration()).write(copy)
+    assert Bundle.load(copy).info.checksum != Bundle.load().info.checksum
+
+
+@pytest.mark.parametrize(("key", "value"), [("name", "\u00e4"), ("calibration", {"spread": [0, 1]}), ("format", "3")])
+def test_a_manifest_with_a_bad_value_is_refused(copy, key, value):
+    manifest = copy / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {key: value}))
+    with pytest.raises(UnsuitableInput, match="cannot be used"):
         Bundle.load(copy)
 
 
 def test_without_cuda_auto_records_the_cpu_and_cuda_fails(monkeypatch):
     monkeypatch.setattr(engine, "_cuda_is_installed", lambda: False)
-    assert Engine(Bundle.load(), "auto").device == "cpu"
+    assert Engine(Bundle.load().graphs, "auto").device == "cpu"
     with pytest.raises(UnsuitableInput, match="cannot use it"):
-        Engine(Bundle.load(), "cuda")
+        Engine(Bundle.load().graphs, "cuda")
 
 
 def test_a_result_that_is_not_a_number_is_an_error():
     with pytest.raises(FloatingPointError, match="convmixer"):
-        Engine(Bundle.load(), "cpu").run(Network.CONVMIXER, np.full((1, 4, 32, 304), np.nan))
+        Engine(Bundle.load().graphs, "cpu").run(Network.CONVMIXER, np.full((1, 4, 32, 60), np.nan))

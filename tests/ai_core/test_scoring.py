@@ -23,7 +23,7 @@ def score(category="3", line=LINE):
 def test_a_line_beside_the_truth_overlaps_fully_with_its_offset_as_error():
     result = score(line=LINE + np.array([0, 0.4, 0]))
     assert (result.overlap, result.error_mm, result.labels_right) == pytest.approx((1, 0.4, 1))
-    assert (result.both_ostia, result.stenosis_errors) == (True, (-5,))
+    assert result.both_ostia
 
 
 def test_a_stray_half_counts_as_missed_and_as_off_the_artery():
@@ -31,6 +31,6 @@ def test_a_stray_half_counts_as_missed_and_as_off_the_artery():
     assert (result.overlap, result.off_artery) == pytest.approx((0.52, 0.5))
 
 
-def test_n_and_a_refusal_are_wrong():
-    figures = summarise([score("4B"), score("N"), score("2"), score_case(None, TRUTH)])
-    assert (figures["Right side of 50 %"], figures["Category N"]) == ("1 of 4", "2 of 4")
+def test_n_is_wrong():
+    figures = summarise([score("4B"), score("N"), score("2")])
+    assert (figures["Right side of 50 %"], figures["Category N"]) == ("1 of 3", "1 of 3")

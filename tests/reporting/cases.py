@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ai_core.findings.analysis import CadRads, Lesion, Plaque, SegmentFinding, Status
+from ai_core.findings.analysis import CadRads, Plaque, SegmentFinding, Status
 from ai_core.findings.segments import Segment as S
 from ai_core.findings.tree import Span, Vessel
 from ai_core.geometry.mpr import MPR_MM
@@ -59,8 +59,8 @@ def crowded():
         vessels.append(Vessel(name, centerline, tuple(map(Span, segments, bounds, bounds[1:]))))
 
     places = [(S.P_LAD, 20), (S.LM, 4), (S.P_LAD, 35), (S.P_LAD, 50), (S.M_LAD, 100), (S.M_LAD, 200)]
-    lesions = [Lesion(s, trunk[at], 90 - 12 * i, list(Plaque)[i % 3]) for i, (s, at) in enumerate(places)]
-    lesions.append(Lesion(S.L_PLB, vessels[-1].centerline_mm[-8], 0, Plaque.CALCIFIED))
+    lesions = [analyses.lesion_at(s, trunk[at], 90 - 12 * i, list(Plaque)[i % 3]) for i, (s, at) in enumerate(places)]
+    lesions.append(analyses.lesion_at(S.L_PLB, vessels[-1].centerline_mm[-8], 0, Plaque.CALCIFIED))
     blurred = "blurred by motion over most of its length, and a narrowing of 50% or more is not excluded"
     segments = {}
     for vessel in vessels:

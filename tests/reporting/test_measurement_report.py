@@ -99,6 +99,13 @@ def test_lesions_carry_site_kind_and_plaque():
     assert values(groups(report_of("occluded"))["Lesion 1"], FINDING) == ["26036001"]
 
 
+def test_a_lesion_has_its_length_lumen_reference_and_probability():
+    codes = "408716009", "397413000", "397415007", "REFDIAMETER", "POBSTRUCTION"
+    narrowed, occluded = (groups(report_of(name))["Lesion 1"] for name in ("diseased", "occluded"))
+    assert [values(narrowed, code) for code in codes] == [[9], [0.8], [0.5], [3], [0.9]]
+    assert [values(occluded, code) for code in codes[:3]] == [[], [0], [0]]
+
+
 def test_summary_of_category_n_has_no_reassuring_number():
     assert values(groups(report_of("diseased"))["Summary"], "WORSTSTENOSIS") == [74]
     summary = groups(report_of("partial_tree"))["Summary"]

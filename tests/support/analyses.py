@@ -98,13 +98,18 @@ def no_tree(grid=GRID):
 BUILDERS = {builder.__name__: builder for builder in (normal, diseased, occluded, partial_tree, no_tree)}
 
 
+def lesion_at(segment, position_mm, percent, plaque):
+    likely = max(percent - 8, 0), min(percent + 8, 100)
+    return Lesion(segment, position_mm, percent, plaque, 9.0, 3.0, likely, 0.9 if percent >= 50 else 0.1)
+
+
 def build(grid, cad_rads, lesions=(), ungraded=None, notes=()):
     """`lesions` are (segment, percent, plaque), worst first; `ungraded` maps a segment to (status, reason)."""
     ungraded = ungraded or {}
     lost = {segment for segment, (status, _) in ungraded.items() if status is Status.NOT_FOUND}
     vessels = tuple(vessel for vessel in _vessels(grid) if vessel.spans[0].segment not in lost)
     traced = {span.segment: vessel.centerline_mm[span.points] for vessel in vessels for span in vessel.spans}
-    placed = tuple(Lesion(segment, traced[segment][len(traced[segment]) // 2], *rest) for segment, *rest in lesions)
+    placed = tuple(lesion_at(segment, traced[segment][len(traced[segment]) // 2], *rest) for segment, *rest in lesions)
 
     def finding(segment):
         centerline = traced.get(segment, np.empty((0, 3)))

@@ -4,8 +4,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
+from ai_core.evaluation.reads import Read, SegmentRead
+from ai_core.findings.segments import Segment
 from dicomnode.database import workers
 from dicomnode.database.engine import Database
+from dicomnode.database.reviews import latest_reads
 from dicomnode.service.inbox import Inbox
 from dicomnode.settings import load_settings
 from tests.support.serving import write_config
@@ -106,3 +109,19 @@ def test_the_audit_trail_names_who_asked_and_shows_tampering(ask, database, monk
         session.execute(text("UPDATE audit_entries SET actor = 'node' WHERE number = 5"))
     result = ask("audit", "verify")
     assert (result.status, "entry 5 was changed" in result.err) == (1, True)
+
+
+def test_the_latest_review_counts_and_all_stay_on_record(ask, database):
+    assert ask("review", STUDY_UID, "--category", "2").status == 0
+    ask("review", STUDY_UID, "--category", "CAD-RADS 4a/P2", "--segment", "plad=80%", "--agatston", "120")
+    with database.read() as session:
+        assert [read for _, read in latest_reads(session)] == [Read(4, {Segment.P_LAD: SegmentRead(80, 80)}, 120)]
+    shown = ask("cases", "show", STUDY_UID).out
+    assert "category 2." in shown and "category 4, segment 6 80-80 %" in shown and "reviewed" in shown
+
+
+@pytest.mark.parametrize("arguments", [(), ("--segment", "LAD=3"), ("--category", "1", "--segment", "6=3")])
+def test_an_unclear_review_is_not_recorded(ask, database, arguments):
+    assert ask("review", STUDY_UID, *arguments).status == 2
+    with database.read() as session:
+        assert not list(latest_reads(session))

@@ -14,7 +14,7 @@ from tests.support.studies import scout, series, write
 
 @pytest.fixture
 def analyze(cli, tmp_path, analyzer, monkeypatch):
-    monkeypatch.setattr(loading, "bundled_analyzer", lambda device: analyzer)
+    monkeypatch.setattr(loading, "load_analyzer", lambda device, bundle: analyzer)
 
     def run(images):
         write(images, tmp_path / "study")
@@ -35,7 +35,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_serving_loads_neither_torch_nor_the_simulator():
-    code = "import dicomnode.service.node; dicomnode.processing.analyzer.bundled_analyzer('cpu')"
+    code = "import dicomnode.service.node; dicomnode.processing.analyzer.load_analyzer('cpu')"
     assert not loaded_libraries(code) & {"torch", "ai_core.simulation", "ai_core.training"}
 
 

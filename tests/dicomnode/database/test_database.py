@@ -2,15 +2,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from ai_core.errors import ProductError
 from dicomnode.database import audit
-from dicomnode.database.engine import Database
+from dicomnode.database.engine import Database, sqlite_engine
 from dicomnode.database.states import TRANSITIONS, Event, State
 from dicomnode.database.tables import Base
+from dicomnode.database.views import describe_case, find_case
 
 
 @pytest.fixture
@@ -27,6 +30,21 @@ def execute(database, statement):
 def test_the_migrations_build_exactly_the_tables(database):
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_database_of_the_first_revision_opens_with_its_cases(tmp_path):
+    engine = sqlite_engine(tmp_path / "cases.sqlite")
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "dicomnode.database:migrations")
+        command.upgrade(config, "0001")
+        columns = "study_instance_uid, accession_number, patient_id, patient_name, study_date, study_description, state"
+        values = "'1.2', 'A', 'P', '', '', '', 'done', '2026-01-01 00:00:00', '2026-01-01 00:00:00'"
+        connection.execute(text(f"INSERT INTO cases ({columns}, created_at, last_image_at) VALUES ({values})"))
+    engine.dispose()
+    with closing(Database(tmp_path)) as database, database.read() as session:
+        case = describe_case(session, find_case(session, "A"))
+    assert (case["patient_id"], case["state"], case["reviews"]) == ("P", "done", [])
 
 
 def test_a_database_of_a_later_version_is_left_alone(database, tmp_path):

@@ -1,0 +1,49 @@
+"""The profile network's reading of a straightened vessel."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
+
+from ai_core.geometry.arrays import Profile
+from ai_core.geometry.mpr import VesselView, points_in
+from ai_core.grading.inputs import profile_input
+from ai_core.models.bundle import Network
+from ai_core.models.engine import Engine
+
+CONTEXT = points_in(22)  # the network's reach along the vessel
+_HOPELESS_DOUBT = 0.3  # expected error, as a share of the diameter
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """One value for each point of a vessel. `soft`, `calcium` and `unreadable` are probabilities."""
+
+    lumen_mm: Profile
+    reference_mm: Profile
+    stenosis: Profile
+    soft: Profile
+    calcium: Profile
+    unreadable: Profile
+    doubt: Profile  # the error to expect in `stenosis`
+
+    @property
+    def blurred(self) -> Profile:
+        return (self.unreadable > 0.7) | (self.doubt > _HOPELESS_DOUBT)
+
+    def part(self, points: slice) -> "Measured":
+        return Measured(*(getattr(self, field.name)[points] for field in fields(self)))
+
+
+def measure(engine: Engine, view: VesselView, start: int, lumen_hu: float) -> Measured:
+    """The mean over the view and a mirror image. Points long before `start` repeat the first measurement."""
+    count, first = len(view.sections), max(start - CONTEXT, 0)
+    sections = profile_input(VesselView(view.sections[first:]), lumen_hu)[None]
+    sections = np.pad(sections, ((0, 0), (0, 0), (0, (count - first) % 2), (0, 0), (0, 0)), "edge")
+    mirrored = sections[..., ::-1, ::-1].swapaxes(3, 4)
+    rows = np.mean([engine.run(Network.PROFILE, each)[0][0] for each in (sections, mirrored)], axis=0)
+    rows = gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 0.8, axis=1)
+    lumen, reference, stenosis, soft, calcium, doubt, unreadable = rows
+    soft, calcium, unreadable = expit([soft, calcium, unreadable])
+    return Measured(lumen.clip(0), reference.clip(0), stenosis.clip(0, 1), soft, calcium, unreadable, doubt.clip(0))

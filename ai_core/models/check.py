@@ -1,0 +1,27 @@
+"""Whether a bundle's networks run, and answer in the shapes that the analysis reads."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ai_core.errors import UnsuitableInput
+from ai_core.models.bundle import Bundle, Network
+from ai_core.models.engine import Engine
+
+
+def check(folder: Path, device: str = "auto") -> Bundle:
+    bundle = Bundle.load(folder)
+    engine, manifest = Engine(bundle.graphs, device), bundle.manifest
+    shapes = {  # of an input, and of the first output's last axes
+        Network.VESSELS: ((1, 1, 16, 16, 16), (16, 16, 16)),
+        Network.PROFILE: ((1, 1, 40, 28, 28), (1, 7, 40)),
+        Network.CONVMIXER: ((1, 4, 32, manifest.preprocessing.convmixer_columns or 40), (1, 6)),
+        Network.MULTI_TASK: ((1, 2, 2, 32, 128), (1, 2)),
+    }
+    for network, (given, expected) in shapes.items():
+        try:
+            if (shape := engine.run(network, np.full(given, 0.5))[0].shape)[-len(expected) :] != expected:
+                raise ValueError(f"its output has the shape {shape}, which does not end in {expected}")
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise UnsuitableInput("bad_model", f"The {network} network in {folder} does not run: {error}") from error
+    return bundle

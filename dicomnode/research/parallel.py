@@ -1,0 +1,21 @@
+"""Several studies at once."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from dicomnode.processing.analyzer import Progress
+
+_MOST_AT_ONCE = 4  # a study can need 3 GB
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def each(work: Callable[[_Item], _Result], items: Sequence[_Item], done: str, progress: Progress) -> list[_Result]:
+    results = []
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
+        for result in pool.map(work, items):
+            results.append(result)
+            progress(f"{len(results)} of {len(items)} {done}")
+    return results
