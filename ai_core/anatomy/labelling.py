@@ -86,6 +86,10 @@ class _Labeller:
         vein, vessel = (each.sample(points, 0.0).sum() for each in (self.evidence.vein, self.evidence.vessel))
         return bool((vein > 0.45 * vessel and self.radius(points) < 0.7) or vessel < 0.4 * len(points))
 
+    def is_stump(self, own: Points) -> bool:
+        """A limb that ends while it is still wide, as an occluded branch does."""
+        return len(own) >= points_in(4) and self.radius(own[-points_in(4) :]) > 0.85
+
     def size(self, branch: _Branch) -> float:
         return self.radius(branch.own[: points_in(20)]) ** 2 * min(len(branch.own) * MPR_MM, 30)
 
@@ -95,10 +99,8 @@ class _Labeller:
         for path in sorted(paths, key=len, reverse=True):
             start = _fork(path, parent)
             rivals = [*others, *(limb.path for limb in limbs)]
-            stump = (
-                len(path) - start >= points_in(4) and self.radius(path[-points_in(4) :]) > 0.85
-            )  # of an occluded branch
-            counts = (stump or len(path) - start >= _SHORTEST_BRANCH) and not self.is_no_artery(path[start:])
+            own = path[start:]
+            counts = (len(own) >= _SHORTEST_BRANCH or self.is_stump(own)) and not self.is_no_artery(own)
             if counts and all(_fork(path, rival) < start + points_in(2) for rival in rivals):
                 limbs.append(_Branch(path, start))
         return sorted(limbs, key=lambda limb: limb.start)
@@ -171,8 +173,11 @@ class _Labeller:
             self.add_branch(Segment.R_PDA, pda)
         beyond = at_crux and len(groove) - end >= _SHORTEST_BRANCH and angle[end:].min() < CRUX_DEG - 12
         beyond = beyond and not (pda and pda.path is groove)
-        if beyond:
-            self.add_branch(Segment.R_PLB, _Branch(groove, end))
+        stumps = [
+            b for b in candidates[:-1] if b is not pda and self.is_stump(b.own) and angle[min(b.start, turn)] < -55
+        ]
+        if beyond or stumps:
+            self.add_branch(Segment.R_PLB, _Branch(groove, end) if beyond else stumps[-1])
         return at_crux, beyond
 
     def dominance_by_calibre(self) -> Dominance | None:

@@ -77,7 +77,7 @@ def _judge(
         return ungraded(Status.TOO_SMALL, f"{width:.1f} mm wide")
     wide = own & ((measured.reference_mm > GRADED_FROM_MM) | (main & (index < len(line) - points_in(5))))
     blurred, margin_mm = measured.blurred, study.scan.margin_mm(line)
-    clear = ~blurred & (measured.unreadable < 0.5) & (margin_mm > 2.5)
+    clear = ~blurred & (margin_mm > 2.5)
     places = suspects(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
     lesions = [each for place in places if (each := graded(opinions, span, place, calibration))]
     lesions.sort(key=lambda each: -each.lesion.stenosis_percent)
@@ -108,6 +108,8 @@ def _judge(
     worst = lesions[0].lesion.stenosis_percent if lesions else 0
     problem = "" if worst == 100 and not outside else problem
     remarks = [each.remark for each in lesions[:1] if each.remark] + [f"partly unread: {problem}"] * bool(problem)
+    if not remarks and worst < OBSTRUCTIVE_PERCENT and (wide & measured.degraded).sum() >= _BLURRED_POINTS:
+        remarks = ["image quality is limited"]
     grading = _grading(opinions, span, places, stump, calibration)
     finding = SegmentFinding(span.segment, Status.GRADED, line[span.points], worst, "; ".join(remarks), grading)
     return Verdict(finding, tuple(lesions), places[0] if places and not stump else None, bool(problem), outside)

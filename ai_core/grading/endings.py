@@ -1,6 +1,7 @@
 """Why a traced vessel stops where it does."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from ai_core.anatomy.labelling import Labelled
 from ai_core.findings.tree import Ending
@@ -22,7 +23,7 @@ def ending_of(opinions: Opinions, labelled: Labelled, scan: Grid) -> Ending:
         return Ending.LEAVES_SCAN
     early = vessel.spans[-1].segment in labelled.unfinished
     # The last millimetres may lie on a wider vein that the artery fades beside.
-    width_mm = min(np.median(measured.reference_mm[_LAST]), np.median(measured.reference_mm[-points_in(25) :]))
+    width_mm = median_filter(measured.reference_mm[-points_in(25) :], points_in(5), mode="nearest").min()
     if width_mm <= _ABRUPT_MM and not early and not opinions.stump:
         return Ending.TAPERS
     if measured.blurred[_LAST].mean() > 0.5:

@@ -18,6 +18,7 @@ from ai_core.grading.measurement import Measured
 from ai_core.models.settings import Calibration
 
 _UNSURE_FROM = 0.16  # expected error, as a share of the diameter
+_UNSEEN_BELOW = 0.3  # the measurement denies what both networks see
 _FLAGGED_FROM = 0.25  # probability of being on the other side of 50 %
 _NEAR = points_in(3)
 
@@ -27,7 +28,7 @@ class Graded:
     lesion: Lesion
     points: slice  # its extent along the vessel
     remark: str = ""  # set when it could be on the other side of 50 %
-    unsure: bool = False  # an obstruction that the measurement itself doubts and a network denies
+    unsure: bool = False  # an obstruction that could be an artefact
 
 
 def suspects(opinions: Opinions, span: Span, usable: Array) -> list[Suspect]:
@@ -42,7 +43,7 @@ def suspects(opinions: Opinions, span: Span, usable: Array) -> list[Suspect]:
         stenosis, votes, closed = float(measured.stenosis[at]), np.full(2, measured.stenosis[at]), 0.5
         for piece in opinions.pieces:
             if piece.span is span and piece.points.start <= at < piece.points.stop:
-                if measured.unreadable[piece.points].max() > 0.5:
+                if measured.blurred[piece.points].any():
                     continue  # the networks may have judged the artefact
                 # The networks grade a piece by its worst place, so a lesser one gets its share of that.
                 share = (stenosis + 0.05) / (measured.stenosis[piece.points].max() + 0.05)
@@ -97,5 +98,8 @@ def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibr
     elif abs(estimate.obstruction - obstructive) >= _FLAGGED_FROM:
         remark = f"may be {'under 50 %' if obstructive else '50 % or more'}"
     confirmed = obstructed.all() and np.ptp(suspect.votes) > 0
-    unsure = obstructive and suspect.doubt > _UNSURE_FROM and not confirmed and suspect.measured < 0.8
+    doubted = suspect.doubt > _UNSURE_FROM or opinions.measured.degraded[suspect.at]
+    unsure = obstructive and (
+        (doubted and not confirmed and suspect.measured < 0.8) or suspect.measured < _UNSEEN_BELOW
+    )
     return Graded(found.lesion, found.points, remark, bool(unsure))

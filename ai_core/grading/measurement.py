@@ -13,6 +13,7 @@ from ai_core.models.bundle import Network
 from ai_core.models.engine import Engine
 
 CONTEXT = points_in(22)  # the network's reach along the vessel
+_UNREADABLE_FROM = 0.85  # in simulation, a third of the obstructions go unseen above this
 _HOPELESS_DOUBT = 0.3  # expected error, as a share of the diameter
 
 
@@ -30,7 +31,11 @@ class Measured:
 
     @property
     def blurred(self) -> Profile:
-        return (self.unreadable > 0.7) | (self.doubt > _HOPELESS_DOUBT)
+        return (self.unreadable > _UNREADABLE_FROM) | (self.doubt > _HOPELESS_DOUBT)
+
+    @property
+    def degraded(self) -> Profile:
+        return self.unreadable > 0.5
 
     def part(self, points: slice) -> "Measured":
         return Measured(*(getattr(self, field.name)[points] for field in fields(self)))

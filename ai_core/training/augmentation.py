@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.kernels import sample_points
@@ -63,4 +64,6 @@ def _true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
         middle, width = rng.uniform(0, count), rng.uniform(2, 14)
         band = np.exp(-(((along + tilt_row * _ROWS + tilt_column * _COLUMNS - middle) / width) ** 2))
         sections = sections + band * (np.maximum(sections, 0) + rng.uniform(0, 250)) * rng.uniform(-0.3, 0.12)
+    if rng.random() < 0.35:  # a soft kernel, or a scan that was resampled
+        sections = gaussian_filter(sections, rng.uniform(0.4, 1.15, 3), truncate=2.2)
     return replace(sample, sections=sections)

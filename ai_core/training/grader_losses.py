@@ -31,7 +31,10 @@ Random = np.random.Generator
 
 
 def _segment(rng: Random, samples: Sequence[LabelledView], length: int, classes: range = range(6)) -> LabelledView:
-    """A readable stretch of a random sample, in one of these classes. Some are placed over the worst lesion."""
+    """A stretch of a random sample, in one of these classes. Some are placed over the worst lesion.
+
+    Only one with no obstruction may be unreadable, which teaches that an artefact is none.
+    """
     for _ in range(300):  # a handful of samples may have none such
         sample = samples[int(rng.integers(len(samples)))]
         middle = rng.uniform(0, LONGEST_PIECE)
@@ -39,9 +42,9 @@ def _segment(rng: Random, samples: Sequence[LabelledView], length: int, classes:
             middle = np.argmax(sample.stenosis) + rng.uniform(-0.45, 0.45) * length
         start = int(np.clip(middle - length / 2, 0, LONGEST_PIECE - length))
         points = slice(start, start + length)
-        if (
-            not (sample.unreadable[points] == 1).any()
-            and np.digitize(sample.stenosis[points].max(), CLASS_BOUNDS) in classes
+        category = np.digitize(sample.stenosis[points].max(), CLASS_BOUNDS)
+        if category in classes and (
+            not (sample.unreadable[points] == 1).any() or (category < 3 and rng.random() < 0.5)
         ):
             break
     return sample.part(points)
@@ -55,18 +58,18 @@ def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Rand
     chosen = [varied(rng, samples[i], 0.4) for i in rng.integers(len(samples), size=12)]
     inputs = batch([profile_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen])
     labels = batch([np.stack([s.reference_mm, s.stenosis, s.soft, s.calcium_score > 0, s.unreadable]) for s in chosen])
-    reference, stenosis, unreadable = labels[:, 0], labels[:, 1], labels[:, 4]
+    reference, stenosis, unreadable = labels[:, 0], labels[:, 1], labels[:, 4].nan_to_num(0.25)
     out = network(inputs)
-    clear = 1 - 0.8 * unreadable.nan_to_num(0.5)
+    clear = 1 - 0.65 * unreadable
     sizes = torch.stack([reference * (1 - stenosis), reference], dim=1)
     measured = smooth_l1_loss(out[:, :2], sizes, reduction="none", beta=0.1).sum(1)
     narrowed = 4 * (1 + 2 * stenosis) * smooth_l1_loss(out[:, 2], stenosis, reduction="none", beta=0.04)
     peak, true_peak = (max_pool1d(row, 15, 1, 7) for row in (out[:, 2], stenosis))  # a grade is a peak's height
     narrowed = narrowed + 6 * smooth_l1_loss(peak, true_peak, reduction="none", beta=0.04)
     plaque = binary_cross_entropy_with_logits(out[:, 3:5], labels[:, 2:4], reduction="none").sum(1)
-    quality = binary_cross_entropy_with_logits(out[:, 6], unreadable.nan_to_num(), reduction="none")
+    quality = binary_cross_entropy_with_logits(out[:, 6], unreadable, reduction="none")
     doubt = 20 * (out[:, 5] - (out[:, 2].detach() - stenosis).abs()) ** 2
-    return (clear * (measured + narrowed + plaque) + doubt + 1.5 * quality * ~unreadable.isnan()).mean()
+    return (clear * (measured + narrowed + plaque) + doubt + 1.5 * quality).mean()
 
 
 def convmixer_loss(network: ConvMixer, samples: Sequence[LabelledView], rng: Random) -> Tensor:

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from io import StringIO
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from ai_core.errors import UnsuitableInput
@@ -12,6 +13,7 @@ from dicomnode.research.grades import bare, parse_read, segment_named
 
 MAX_BYTES = 20 * 2**20
 _MOST_PROBLEMS = 10
+_LAST_HEADING_ROW = 20
 _HEADINGS = {
     **dict.fromkeys(("study", "folder", "file"), "study"),
     **dict.fromkeys(("patient", "patientid"), "patient"),
@@ -40,20 +42,31 @@ def bad_reads(path: Path, problems: list[str]) -> UnsuitableInput:
     return UnsuitableInput("bad_reads", "\n  ".join(lines))
 
 
+def _columns(headings: list[str]) -> list[str | Segment | None]:
+    return [_HEADINGS.get(bare(heading)) or segment_named(heading) for heading in headings]
+
+
+def _are_headings(cells: list[str]) -> bool:
+    columns = set(_columns(cells))
+    return bool(columns & {"study", "patient"} and columns - {"study", "patient", "agatston", None})
+
+
 def _filled_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The headings and what is below them, with the rows' numbers. A title may stand above."""
     if path.stat().st_size > MAX_BYTES:
         raise bad_reads(path, [f"it is larger than {MAX_BYTES // 2**20} MiB"])
     try:
         text = path.read_text(encoding="utf-8-sig")
-        heading = next((line for line in text.splitlines() if bare(line)), "")
-        delimiter = max(",;\t", key=heading.count)
-        rows = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-        filled = [(n, [cell.strip() for cell in row]) for n, row in enumerate(rows, 1) if "".join(row).strip()]
+        for delimiter in ",;\t":
+            if any(map(_are_headings, islice(csv.reader(StringIO(text), delimiter=delimiter), _LAST_HEADING_ROW))):
+                rows = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+                filled = ((n, [cell.strip() for cell in row]) for n, row in enumerate(rows, 1) if "".join(row).strip())
+                return list(dropwhile(lambda row: not _are_headings(row[1]), filled))
     except UnicodeDecodeError:
         raise bad_reads(path, ['it is not UTF-8 text: save it as "CSV UTF-8"']) from None
     except csv.Error as error:
-        raise bad_reads(path, [f"line {rows.line_num}: {error}"]) from None
-    return filled[1:] if heading.lower().startswith("sep=") else filled
+        raise bad_reads(path, [f"its quotation marks do not pair up, or a cell is too long ({error})"]) from None
+    raise bad_reads(path, ["no row at its top names a column study or patient, with cad_rads or a segment"])
 
 
 def _row(number: int, cells: list[str], columns: list[str | Segment | None]) -> ReadRow:
@@ -69,10 +82,8 @@ def _row(number: int, cells: list[str], columns: list[str | Segment | None]) -> 
 
 def load_reads(path: Path) -> Reads:
     """Raises one error that names every row that is ambiguous."""
-    (_, headings), *lines = _filled_rows(path) or [(1, [])]
-    columns = [_HEADINGS.get(bare(heading)) or segment_named(heading) for heading in headings]
-    if not {"study", "patient"} & set(columns) or not set(columns) - {"study", "patient", "agatston", None}:
-        raise bad_reads(path, ["its first row must name a column study or patient, and cad_rads or a segment"])
+    (_, headings), *lines = _filled_rows(path)
+    columns = _columns(headings)
     if twice := [
         heading for heading, column in zip(headings, columns, strict=True) if column and columns.count(column) > 1
     ]:

@@ -78,7 +78,7 @@ WIDE = np.full(200, 3.0)
         ({"reference_mm": WIDE, "stump": True}, Ending.OCCLUDED, 100, "beyond the occluded mLAD"),
         ({"reference_mm": WIDE}, Ending.LOST, None, "the mLAD is lost before it"),
         ({"unfinished": [Segment.M_LAD]}, Ending.LOST, None, "the mLAD is lost before it"),
-        ({"reference_mm": WIDE, "unreadable": hump(199, 1, 18), "stump": True}, Ending.BLURRED, None, "in artefact"),
+        ({"reference_mm": WIDE, "unreadable": hump(199, 1, 30), "stump": True}, Ending.BLURRED, None, "in artefact"),
         ({"scan": Grid.axial(np.full(3, -71.0), np.full(3, 71.0), 1.0)}, Ending.LEAVES_SCAN, None, "out of the scan"),
     ],
 )
@@ -116,7 +116,7 @@ def test_a_finding_never_contradicts_its_lesions_and_a_measured_obstruction_neve
     assert votes[0] < 0.5 or percent is None or percent >= 50
 
 
-@pytest.mark.parametrize("votes", [(0.52, 0.1, 0.1), (0.3, 0.6, 0.6), (0.02, 0.7, 0.7)])
+@pytest.mark.parametrize("votes", [(0.52, 0.1, 0.1), (0.32, 0.6, 0.6)])
 def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
     finding = verdict(votes=votes).finding
     assert finding.stenosis_percent >= 50 and "disagree" in finding.reason
@@ -125,11 +125,13 @@ def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
 @pytest.mark.parametrize(
     ("case", "reason"),
     [
-        ({"unreadable": hump(80, 1, 15)}, "blurred"),
+        ({"unreadable": hump(80, 1, 20)}, "blurred"),
         ({"unfinished": [Segment.P_LAD]}, "lost before its end"),
         ({"bridged": [Segment.P_LAD]}, "not seen all the way"),
         ({"scan": Grid.axial(np.full(3, -50.0), np.full(3, 30.0), 1.0)}, "out of the scan"),
         ({"votes": (0.6, 0.3, 0.5), "doubt": hump(30, 0.25)}, "could be an artefact"),
+        ({"votes": (0.02, 0.7, 0.7)}, "could be an artefact"),
+        ({"votes": (0.6, 0.3, 0.5), "unreadable": hump(30, 0.7)}, "could be an artefact"),
         ({"votes": (0.8, 0.8, 0.8), "unreadable": hump(30, 1, 2)}, "could be an artefact"),
         ({"votes": (0.8, 0.8, 0.8), "unreadable": (POINTS > 50) * 1.0}, "blurred"),
     ],
@@ -145,8 +147,13 @@ def test_a_grade_just_short_of_obstruction_is_flagged():
     assert (finding.stenosis_percent, finding.reason) == (45, "may be 50 % or more")
 
 
+def test_a_segment_that_is_degraded_but_readable_is_graded_and_flagged():
+    finding = verdict(unreadable=hump(80, 0.7, 20)).finding
+    assert (finding.stenosis_percent, finding.reason) == (0, "image quality is limited")
+
+
 def test_a_clear_obstruction_stands_beside_a_blurred_stretch():
-    result = verdict(votes=(0.8, 0.8, 0.8), unreadable=hump(90, 1, 15))
+    result = verdict(votes=(0.8, 0.8, 0.8), unreadable=hump(90, 1, 20))
     assert (result.finding.stenosis_percent, result.partly_read) == (80, True)
 
 

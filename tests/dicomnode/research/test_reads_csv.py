@@ -33,6 +33,7 @@ def load(tmp_path):
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("12.5", "12,5"),
         "\n,,,\n" + CLEAN.replace("\n", ",,\n\n,,,,\n").replace(",", " , "),
+        "Reads; second round\nStudy,ours\n\n" + CLEAN,
         CLEAN + "b,p1,CAD-RADS 3,,,\n",
         'Folder;Patient ID;CAD-RADS;Segment 6;4;"Calcium score"\n'
         "a;p1;4a/P2/HRP;70\u201399 %;60,0\u00a0%;12,50\nb;p1;cad-rads 3/N;n/a;-\nc;;N;0.0;N;#N/A\n",
@@ -67,11 +68,11 @@ def test_an_ambiguous_row_is_named(load, row, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "first row must name"),
-        ("a,3\nb,2\n", "first row must name"),
+        ("", "no row at its top names"),
+        ("a,3\nb,2\n", "no row at its top names"),
         ("study,cad_rads\n", "no row below"),
         ("study,pLAD,6\na,1,1\n", "'pLAD', '6' mean the same"),
-        ('study,cad_rads\n"a,3\nb,2\n', "unexpected end"),
+        ('study,cad_rads\n"a,3\nb,2\n', "quotation marks"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
         (CLEAN.replace("p1", "M\u00fcller").encode("cp1252"), "CSV UTF-8"),
     ],
