@@ -8,7 +8,7 @@ demo: .venv/.installed-core
 	$(BIN)/ccta-node demo --out demo-output
 
 test: .venv/.installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-lint .venv/.installed-train
 	$(BIN)/ruff check .

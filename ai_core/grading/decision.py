@@ -18,6 +18,7 @@ from ai_core.grading.straightened import Straightened
 from ai_core.models.settings import Calibration
 
 _BLURRED_POINTS = points_in(4)
+_FADING_MM = 1.9
 _SHOULD_EXIST = {Segment.D_LAD, Segment.D1, Segment.OM1, Segment.D_LCX}
 _RCA, _LAD = (Segment.P_RCA, Segment.M_RCA, Segment.D_RCA), (Segment.LM, Segment.P_LAD, Segment.M_LAD)
 _LCX = (Segment.P_LCX, Segment.D_LCX)
@@ -76,6 +77,8 @@ def _judge(
     if width <= GRADED_FROM_MM and not main:
         return ungraded(Status.TOO_SMALL, f"{width:.1f} mm wide")
     wide = own & ((measured.reference_mm > GRADED_FROM_MM) | (main & (index < len(line) - points_in(5))))
+    if ending is Ending.TAPERS:  # an artery that fades from sight looks narrowed
+        wide &= (index < len(line) - points_in(4)) | (measured.reference_mm > _FADING_MM)
     blurred, margin_mm = measured.blurred, study.scan.margin_mm(line)
     clear = ~blurred & (margin_mm > 2.5)
     places = suspects(opinions, span, wide & minimum_filter1d(clear, points_in(4)))
@@ -103,6 +106,8 @@ def _judge(
         problem = "not seen all the way; occlusion not excluded"
     elif not sure and (obstructions or (wide & (measured.stenosis >= OBSTRUCTIVE_PERCENT / 100)).any()):
         problem = "a narrowing of 50 % or more could be an artefact"
+    elif not sure and any(each.unsure for each in lesions):
+        problem = "a narrowing in artefact could be 50 % or more"
     if problem and not sure:
         return ungraded(Status.NON_DIAGNOSTIC, problem, outside)
     worst = lesions[0].lesion.stenosis_percent if lesions else 0

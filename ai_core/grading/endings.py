@@ -11,6 +11,7 @@ from ai_core.grading.graders import Opinions
 
 _ABRUPT_MM = 2.2  # arteries taper below this before they fade from sight
 _LAST = slice(-points_in(5), None)
+_SECONDED = 2.0  # the grade from which a network bears out the measurement's stump
 _EDGE_MM = 3.0
 
 
@@ -28,4 +29,7 @@ def ending_of(opinions: Opinions, labelled: Labelled, scan: Grid) -> Ending:
         return Ending.TAPERS
     if measured.blurred[_LAST].mean() > 0.5:
         return Ending.BLURRED
-    return Ending.OCCLUDED if opinions.stump else Ending.LOST
+    last = opinions.pieces[-1]
+    return (
+        Ending.OCCLUDED if opinions.stump and max(last.convmixer_grade, last.multi_task) >= _SECONDED else Ending.LOST
+    )

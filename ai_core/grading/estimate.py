@@ -33,7 +33,8 @@ class Suspect:
 
     @property
     def stenosis_terms(self) -> Array:
-        return np.array([1, *self.votes, self.doubt])
+        """The last undoes a pull towards the middle, which the measurement shows where it is unsure."""
+        return np.array([1, *self.votes, self.doubt, np.tanh((self.measured - 0.45) / 0.15)])
 
     @property
     def spread_terms(self) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import softmax
 from skimage.transform import resize
 
@@ -10,7 +11,7 @@ from ai_core.findings.cad_rads import GRADED_FROM_MM
 from ai_core.findings.tree import Span, Vessel
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import MPR_WIDTH, VesselView, points_in
-from ai_core.grading.inputs import LONGEST_PIECE, SHORTEST_PIECE, VIEW_WIDTH, convmixer_input, multi_task_input
+from ai_core.grading.inputs import LONGEST_PIECE, PROBE, SHORTEST_PIECE, VIEW_WIDTH, convmixer_input, multi_task_input
 from ai_core.grading.measurement import Measured, measure
 from ai_core.grading.straightened import Straightened
 from ai_core.models.bundle import Manifest, Network
@@ -60,7 +61,22 @@ def _is_stump(probed: Measured, count: int) -> bool:
     return bool(wide and probed.stenosis[around].max() >= _STUMP_FROM and probed.unreadable[around].max() < 0.5)
 
 
-def pieces_of(vessel: Vessel, span: Span, reference_mm: Array, stump: bool = False) -> list[slice]:
+def _measure_tree(engine: Engine, study: Straightened) -> list[Measured]:
+    """Of each vessel and its probe. One that goes on under another name is read into that one, not straight on."""
+    vessels, lumen_hu = study.labelled.tree.vessels, study.lumen_hu or 0
+    alone = [measure(engine, view, v.spans[0].start, lumen_hu) for v, view in zip(vessels, study.views, strict=True)]
+    joined = list(alone)
+    for number, vessel in enumerate(vessels):
+        tail = vessel.centerline_mm[-points_in(6) :]
+        for other, measured in zip(vessels, alone, strict=True):
+            off_mm, at = KDTree(other.centerline_mm).query(tail)
+            if off_mm.max() < 1 and abs(other.spans[0].start - at[-1]) < points_in(3) and other is not vessel:
+                onward = measured.part(np.append(at, at[-1] + 1 + np.arange(PROBE)))
+                joined[number] = alone[number].part(slice(len(vessel.centerline_mm) - len(tail))).then(onward)
+    return joined
+
+
+def _pieces(vessel: Vessel, span: Span, reference_mm: Array, stump: bool = False) -> list[slice]:
     """Stretches of a length that the networks know, over the span but for a tail too thin to count.
 
     A short span borrows from its neighbours, and one that ends in a stump takes that in.
@@ -86,12 +102,14 @@ def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[li
     """Every grader's opinion on every vessel. The papers' networks see each segment from several angles."""
     results, readable, worst = [], [], 0.0
     shown, taught = manifest.preprocessing, manifest.multi_task
-    for vessel, view in zip(study.labelled.tree.vessels, study.views, strict=True):
+    for vessel, view, probed in zip(
+        study.labelled.tree.vessels, study.views, _measure_tree(engine, study), strict=True
+    ):
         assert study.lumen_hu is not None
-        count, probed = len(vessel.centerline_mm), measure(engine, view, vessel.spans[0].start, study.lumen_hu)
+        count = len(vessel.centerline_mm)
         stump, pieces, grad_cam = _is_stump(probed, count), [], np.zeros(view.sections.shape[:2], np.float32)
         for span in vessel.spans:
-            for at in pieces_of(vessel, span, probed.reference_mm, stump):
+            for at in _pieces(vessel, span, probed.reference_mm, stump):
                 classes, glow = _classify(engine, view, at, study.lumen_hu, shown.convmixer_columns)
                 grad_cam[at] = np.maximum(grad_cam[at], glow)
                 cuts = np.stack([multi_task_input(view, at, a, shown.multi_task_window_hu) for a in _MULTI_TASK_ANGLES])

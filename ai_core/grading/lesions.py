@@ -13,12 +13,13 @@ from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.grading.estimate import Estimate, Suspect
 from ai_core.grading.graders import Opinions
-from ai_core.grading.inputs import stenosis_of
+from ai_core.grading.inputs import CLASS_BOUNDS, stenosis_of
 from ai_core.grading.measurement import Measured
 from ai_core.models.settings import Calibration
 
+_REPORTED_FROM = 0.75  # probability; any of a dozen segments can take a patient out of category 0
 _UNSURE_FROM = 0.16  # expected error, as a share of the diameter
-_UNSEEN_BELOW = 0.3  # the measurement denies what both networks see
+_OUTVOTED_BELOW = 0.42  # stenosis; an estimate this low denies the graders that see an obstruction
 _FLAGGED_FROM = 0.25  # probability of being on the other side of 50 %
 _NEAR = points_in(3)
 
@@ -28,7 +29,7 @@ class Graded:
     lesion: Lesion
     points: slice  # its extent along the vessel
     remark: str = ""  # set when it could be on the other side of 50 %
-    unsure: bool = False  # an obstruction that could be an artefact
+    unsure: bool = False  # an obstruction that could be an artefact, or a narrowing in which an artefact could hide one
 
 
 def suspects(opinions: Opinions, span: Span, usable: Array) -> list[Suspect]:
@@ -82,11 +83,24 @@ def occlusion_at_end(opinions: Opinions) -> Graded:
     return _lesion(opinions, vessel.spans[-1], len(vessel.centerline_mm) - 1, 100, (90, 100), 0.99)
 
 
+def _is_unsure(measured: Measured, suspect: Suspect, estimate: Estimate, obstructive: bool) -> bool:
+    doubted, degraded = (
+        suspect.doubt > _UNSURE_FROM,
+        measured.degraded[max(suspect.at - _NEAR, 0) : suspect.at + _NEAR].any(),
+    )
+    if not obstructive:
+        return bool(doubted and degraded and suspect.measured > CLASS_BOUNDS[1])
+    at_tip = suspect.at >= len(measured.doubt) - _NEAR  # a line that leaves the artery looks the same
+    confirmed = suspect.votes.min() >= CLASS_BOUNDS[2] and np.ptp(suspect.votes) > 0
+    needs_confirming = at_tip or ((doubted or measured.degraded[suspect.at]) and suspect.measured < 0.8)
+    return bool((needs_confirming and not confirmed) or estimate.stenosis < _OUTVOTED_BELOW)
+
+
 def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibration) -> Graded | None:
     """None where there is probably no lesion. Doubt flags an obstruction, and never lowers it."""
     estimate, obstructed = Estimate.of(suspect, calibration), np.round(100 * suspect.votes) >= OBSTRUCTIVE_PERCENT
     called = obstructed[0] or obstructed[1:].all()
-    if estimate.presence < 0.5 and not called:
+    if estimate.presence < _REPORTED_FROM and not called:
         return None
     percent = int(np.clip(round(100 * estimate.stenosis), OBSTRUCTIVE_PERCENT if called else 1, 99))
     percent = 100 if estimate.occlusion >= 0.5 else percent
@@ -97,9 +111,4 @@ def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibr
         remark = remark.format(*100 * suspect.votes)
     elif abs(estimate.obstruction - obstructive) >= _FLAGGED_FROM:
         remark = f"may be {'under 50 %' if obstructive else '50 % or more'}"
-    confirmed = obstructed.all() and np.ptp(suspect.votes) > 0
-    doubted = suspect.doubt > _UNSURE_FROM or opinions.measured.degraded[suspect.at]
-    unsure = obstructive and (
-        (doubted and not confirmed and suspect.measured < 0.8) or suspect.measured < _UNSEEN_BELOW
-    )
-    return Graded(found.lesion, found.points, remark, bool(unsure))
+    return Graded(found.lesion, found.points, remark, _is_unsure(opinions.measured, suspect, estimate, obstructive))

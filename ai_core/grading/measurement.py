@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from ai_core.geometry.arrays import Profile
+from ai_core.geometry.arrays import Array, Profile
 from ai_core.geometry.mpr import VesselView, points_in
 from ai_core.grading.inputs import profile_input
 from ai_core.models.bundle import Network
@@ -37,17 +37,25 @@ class Measured:
     def degraded(self) -> Profile:
         return self.unreadable > 0.5
 
-    def part(self, points: slice) -> "Measured":
+    def part(self, points: slice | Array) -> "Measured":
         return Measured(*(getattr(self, field.name)[points] for field in fields(self)))
+
+    def then(self, other: "Measured") -> "Measured":
+        return Measured(*(np.append(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)))
 
 
 def measure(engine: Engine, view: VesselView, start: int, lumen_hu: float) -> Measured:
-    """The mean over the view and a mirror image. Points long before `start` repeat the first measurement."""
+    """The mean over four quarter turns. Points long before `start` repeat the first measurement."""
     count, first = len(view.sections), max(start - CONTEXT, 0)
     sections = profile_input(VesselView(view.sections[first:]), lumen_hu)[None]
     sections = np.pad(sections, ((0, 0), (0, 0), (0, (count - first) % 2), (0, 0), (0, 0)), "edge")
-    mirrored = sections[..., ::-1, ::-1].swapaxes(3, 4)
-    rows = np.mean([engine.run(Network.PROFILE, each)[0][0] for each in (sections, mirrored)], axis=0)
+    turned = (
+        sections,
+        sections[..., ::-1, ::-1],
+        sections[..., ::-1].swapaxes(3, 4),
+        sections[..., ::-1, :].swapaxes(3, 4),
+    )
+    rows = np.mean([engine.run(Network.PROFILE, each)[0][0] for each in turned], axis=0)
     rows = gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 0.8, axis=1)
     lumen, reference, stenosis, soft, calcium, doubt, unreadable = rows
     soft, calcium, unreadable = expit([soft, calcium, unreadable])

@@ -30,7 +30,7 @@ class Calibration(Stored):
     """The weights of the terms that `grading.estimate.Suspect` lists. The defaults serve where none were fitted."""
 
     presence: tuple[float, float, float, float, float, float] = (-4.5, 1.0, 10.0, -10.0, 0.0, 0.0)
-    stenosis: tuple[float, float, float, float, float] = (0.0, 0.7, 0.15, 0.15, 0.0)
+    stenosis: tuple[float, float, float, float, float, float] = (0.0, 0.7, 0.15, 0.15, 0.0, 0.0)
     spread: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(ge=0)]] = (0.03, 0.4)
     occlusion: tuple[float, float, float] = (0.0, 30.0, 0.0)
     multi_task_thresholds: tuple[float, float, float, float, float] = (0.5, 1.5, 2.5, 3.5, 4.5)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter1d
 
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.kernels import sample_points
@@ -27,7 +27,20 @@ def varied(rng: Random, sample: LabelledView, lifelike: float) -> LabelledView:
     """`lifelike` is the chance of the costlier changes."""
     sections, lumen_hu = mirrored(rng, sample.sections, sample.lumen_hu[0])
     sample = replace(sample, sections=sections, lumen_hu=np.array([lumen_hu]))
-    return _true_to_life(rng, sample) if rng.random() < lifelike else sample
+    sample = _true_to_life(rng, sample) if rng.random() < lifelike else sample
+    return _softened(rng, sample) if rng.random() < 1.2 * lifelike else sample
+
+
+def _softened(rng: Random, sample: LabelledView) -> LabelledView:
+    """As a soft cardiac kernel and a beating heart leave it. A stenosis then dims the lumen more than it narrows it."""
+    sigmas = rng.uniform(0.7, 1.7) * rng.uniform(0.75, 1.2, 3)
+    noise_hu = np.float32(rng.uniform(0, 0.35) * sample.lumen_hu[0] * sigmas.prod() ** 0.5)
+    sections = sample.sections + noise_hu * (rng.random(sample.sections.shape, np.float32) - 0.5) * 3.5
+    along, rows, columns = (
+        gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0)
+        for size, sigma in zip(sections.shape, sigmas, strict=True)
+    )
+    return replace(sample, sections=np.tensordot(along, rows @ sections @ columns.T, 1))
 
 
 def _uneven(rng: Random, sample: LabelledView) -> LabelledView:
@@ -59,11 +72,9 @@ def _true_to_life(rng: Random, sample: LabelledView) -> LabelledView:
         depth = reach + np.float32(rng.uniform(4, 13)) - np.hypot(_ROWS - row, _COLUMNS - column)
         fat = (sections > -200) * np.maximum(np.float32(rng.uniform(0, 90)) - sections, 0)
         sections = sections + fat * (depth / 4).clip(0, rng.uniform(0.5, 0.9))
-    if rng.random() < 0.5:
+    if rng.random() < 0.25:
         tilt_row, tilt_column = rng.normal(0, 0.5, 2).tolist()
         middle, width = rng.uniform(0, count), rng.uniform(2, 14)
         band = np.exp(-(((along + tilt_row * _ROWS + tilt_column * _COLUMNS - middle) / width) ** 2))
-        sections = sections + band * (np.maximum(sections, 0) + rng.uniform(0, 250)) * rng.uniform(-0.3, 0.12)
-    if rng.random() < 0.35:  # a soft kernel, or a scan that was resampled
-        sections = gaussian_filter(sections, rng.uniform(0.4, 1.15, 3), truncate=2.2)
+        sections = sections + band * (np.maximum(sections, 0) + rng.uniform(0, 250)) * rng.uniform(-0.18, 0.12)
     return replace(sample, sections=sections)

@@ -15,7 +15,7 @@ from ai_core.models.settings import Calibration
 _FEWEST_FOR_THRESHOLDS = 30  # patients
 # How far each weight may be expected to move. With few reads, the calibration stays where it was.
 _PRESENCE_LEEWAY = (1.5, 0.5, 5, 5, 5, 5)
-_STENOSIS_LEEWAY = (0.03, 0.15, 0.15, 0.15, 0.3, 0.01, 0.2)
+_STENOSIS_LEEWAY = (0.06, 0.2, 0.15, 0.15, 0.3, 0.06, 0.01, 0.2)  # and the spread's
 _OCCLUSION_LEEWAY = (1.5, 10, 3)
 _BLUNDERS = 0.01  # the share of reads that are of another place altogether
 
@@ -35,11 +35,11 @@ def _logistic(terms: list[Array], outcomes: list[bool], start: Sequence[float], 
 def fit_calibration(examples: Sequence[tuple[Suspect, SegmentRead]], start: Calibration) -> Calibration:
     """A read that gives only a class counts as any stenosis within it."""
     lesions = [(suspect, read) for suspect, read in examples if read.category]
-    terms = np.reshape([[*s.stenosis_terms, *s.spread_terms] for s, _ in lesions], (-1, 7))
+    terms = np.reshape([[*s.stenosis_terms, *s.spread_terms] for s, _ in lesions], (-1, len(_STENOSIS_LEEWAY)))
     low, high = np.reshape([(r.low - 1, r.high + 1 if r.high < 100 else 200) for _, r in lesions], (-1, 2)).T / 100
 
     def within_read(weights: Array) -> Array:
-        middle, spread = terms[:, :5] @ weights[:5], terms[:, 5:] @ np.abs(weights[5:]) + 1e-4
+        middle, spread = terms[:, :-2] @ weights[:-2], terms[:, -2:] @ np.abs(weights[-2:]) + 1e-4
         return np.log(expit((high - middle) / spread) - expit((low - middle) / spread) + _BLUNDERS * (high - low))
 
     weights = _most_probable(within_read, start.stenosis + start.spread, _STENOSIS_LEEWAY).round(4)
@@ -47,8 +47,8 @@ def fit_calibration(examples: Sequence[tuple[Suspect, SegmentRead]], start: Cali
     return Calibration.model_validate(
         {
             "presence": _logistic([s.presence_terms for s, _ in examples], present, start.presence, _PRESENCE_LEEWAY),
-            "stenosis": weights[:5].tolist(),
-            "spread": np.abs(weights[5:]).clip(0.005).tolist(),
+            "stenosis": weights[:-2].tolist(),
+            "spread": np.abs(weights[-2:]).clip(0.005).tolist(),
             "occlusion": _logistic([s.occlusion_terms for s, _ in lesions], closed, start.occlusion, _OCCLUSION_LEEWAY),
             "multi_task_thresholds": start.multi_task_thresholds,
         }

@@ -65,7 +65,7 @@ def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Rand
     measured = smooth_l1_loss(out[:, :2], sizes, reduction="none", beta=0.1).sum(1)
     narrowed = 4 * (1 + 2 * stenosis) * smooth_l1_loss(out[:, 2], stenosis, reduction="none", beta=0.04)
     peak, true_peak = (max_pool1d(row, 15, 1, 7) for row in (out[:, 2], stenosis))  # a grade is a peak's height
-    narrowed = narrowed + 6 * smooth_l1_loss(peak, true_peak, reduction="none", beta=0.04)
+    narrowed = narrowed + 4 * (1 + 3 * true_peak) * smooth_l1_loss(peak, true_peak, reduction="none", beta=0.04)
     plaque = binary_cross_entropy_with_logits(out[:, 3:5], labels[:, 2:4], reduction="none").sum(1)
     quality = binary_cross_entropy_with_logits(out[:, 6], unreadable, reduction="none")
     doubt = 20 * (out[:, 5] - (out[:, 2].detach() - stenosis).abs()) ** 2
@@ -79,7 +79,7 @@ def convmixer_loss(network: ConvMixer, samples: Sequence[LabelledView], rng: Ran
     other has four of the last features follow the stenosis, the lumen and the two kinds of plaque.
     """
     length = _any_length(rng) // 12 * 12  # few sizes, since each is compiled anew
-    chosen = [varied(rng, _segment(rng, samples, length), 0.25) for _ in range(1100 // length)]
+    chosen = [varied(rng, _segment(rng, samples, length), 0.35) for _ in range(1100 // length)]
     whole = slice(0, length)
     views = [convmixer_input(VesselView(s.sections), whole, s.lumen_hu[0], rng.uniform(0, 180)) for s in chosen]
     features = network.features(batch(views).contiguous(memory_format=torch.channels_last))

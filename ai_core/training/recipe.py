@@ -42,8 +42,8 @@ class Recipe:
     patch_patients: int = 384
     view_patients: int = 420
     vessel_steps: int = 24000
-    profile_steps: int = 52000
-    convmixer_steps: int = 19000
+    profile_steps: int = 55000
+    convmixer_steps: int = 20000
     pretraining_steps: int = 6000
     multi_task_steps: int = 2500
     calibration_studies: int = 72

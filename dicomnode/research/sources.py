@@ -60,11 +60,14 @@ def studies_in(folder: Path) -> dict[str, list[Path]]:
 
 def folder_sources(folder: Path, reads: Reads, csv_path: Path) -> list[Source]:
     found, sources, problems = studies_in(folder), [], []
+    rows: dict[Path, int] = {}
     for row in reads.rows:
         paths = found.get(_name(row.study), [])
         if len(paths) != 1:
             what = " and ".join(path.name for path in paths) or "no folder or NIfTI file"
             problems.append(f"row {row.number}: {row.study!r} matches {what} in {folder}")
+        elif (first := rows.setdefault(paths[0], row.number)) != row.number:
+            problems.append(f"row {row.number}: it names the same study as row {first}")
         elif row.read.category is not None or row.read.segments:
             sources.append(Source(paths[0].name, tuple(find_files(paths[0])), row.read, row.patient))
     if problems:

@@ -11,8 +11,10 @@ from scipy.spatial import KDTree
 
 from ai_core.analyzer import Analyzer
 from ai_core.errors import UnsuitableInput
+from ai_core.evaluation.cache import NOTHING_TRACED, StudyCache
+from ai_core.evaluation.painting import paint, reported_percent
 from ai_core.evaluation.scoring import score_case
-from ai_core.findings.analysis import Status
+from ai_core.findings.analysis import Plaque, Status
 from ai_core.findings.segments import Segment
 from ai_core.findings.tree import Ending
 from ai_core.geometry.volume import Volume
@@ -65,6 +67,24 @@ def test_a_severe_stenosis_is_found_and_glows_in_its_place(analyzer):
     hottest = max(analysis.readings, key=lambda reading: reading.grad_cam.sum(axis=1).max())
     for found_mm in (analysis.lesions[0].position_mm, hottest.vessel.centerline_mm[hottest.grad_cam.sum(1).argmax()]):
         assert np.linalg.norm(lesion_mm - found_mm, axis=1).min() < 5
+
+
+def test_a_painted_lesion_is_found_with_its_sizes_and_the_profile_agrees(analyzer, healthy, normal):
+    scan, painted = paint(healthy.volume, normal, seed=1)
+    analysis = analyzer.analyze(scan)
+    assert [reported_percent(each, analysis) for each in painted] == pytest.approx([p.percent for p in painted], abs=20)
+    worst = analysis.lesions[0]
+    reading = next(r for r in analysis.readings if worst.segment in (span.segment for span in r.vessel.spans))
+    at = KDTree(reading.vessel.centerline_mm).query(worst.position_mm)[1]
+    assert reading.lumen_diameter_mm[at] == pytest.approx(worst.minimal_diameter_mm, abs=1e-3)
+    assert len(painted) == 3 and 4 < worst.length_mm < 20 and worst.plaque is Plaque.NON_CALCIFIED
+
+
+def test_a_cached_study_is_graded_as_a_fresh_one_is(analyzer, healthy, normal, tmp_path):
+    StudyCache(tmp_path, analyzer.bundle).get("key", lambda: (analyzer.straighten(healthy.volume), {"kept": 1}))
+    study, notes = StudyCache(tmp_path, analyzer.bundle).get("key", None)
+    assert analyzer.grade(study).as_json() == normal.as_json() | {"timings_s": {}} and notes == {"kept": 1}
+    assert StudyCache(tmp_path, analyzer.bundle).get("empty", lambda: (NOTHING_TRACED, {}))[0].views == ()
 
 
 def test_the_order_of_the_arrays_axes_does_not_matter(analyzer, healthy, normal):

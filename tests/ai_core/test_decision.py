@@ -52,7 +52,7 @@ def judged(
     classes = np.clip(1 - np.abs(np.arange(6) - grade_of(votes[1])), 0, 1)
     pieces = [
         Piece(spans[0], slice(0, 120), classes, grade_of(votes[2])),
-        Piece(spans[1], spans[1].points, np.eye(6)[0], 0),
+        Piece(spans[1], spans[1].points, np.eye(6)[5 * stump], 0),
     ]
     opinions = Opinions(vessel, measured, pieces, None, stump)
     labelled = Labelled(
@@ -116,7 +116,7 @@ def test_a_finding_never_contradicts_its_lesions_and_a_measured_obstruction_neve
     assert votes[0] < 0.5 or percent is None or percent >= 50
 
 
-@pytest.mark.parametrize("votes", [(0.52, 0.1, 0.1), (0.32, 0.6, 0.6)])
+@pytest.mark.parametrize("votes", [(0.55, 0.2, 0.2), (0.38, 0.6, 0.6)])
 def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
     finding = verdict(votes=votes).finding
     assert finding.stenosis_percent >= 50 and "disagree" in finding.reason
@@ -130,6 +130,8 @@ def test_disagreement_is_flagged_and_never_lowers_an_obstruction(votes):
         ({"bridged": [Segment.P_LAD]}, "not seen all the way"),
         ({"scan": Grid.axial(np.full(3, -50.0), np.full(3, 30.0), 1.0)}, "out of the scan"),
         ({"votes": (0.6, 0.3, 0.5), "doubt": hump(30, 0.25)}, "could be an artefact"),
+        ({"votes": (0.52, 0.1, 0.1)}, "could be an artefact"),
+        ({"votes": (0.35, 0.3, 0.3), "unreadable": hump(30, 0.7), "doubt": hump(30, 0.2)}, "could be 50 % or more"),
         ({"votes": (0.02, 0.7, 0.7)}, "could be an artefact"),
         ({"votes": (0.6, 0.3, 0.5), "unreadable": hump(30, 0.7)}, "could be an artefact"),
         ({"votes": (0.8, 0.8, 0.8), "unreadable": hump(30, 1, 2)}, "could be an artefact"),

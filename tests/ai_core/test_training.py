@@ -3,7 +3,9 @@
 import importlib.util
 import json
 import subprocess
+from functools import partial
 
+import numpy as np
 import pytest
 
 from tests.support.serving import COMMAND
@@ -15,6 +17,12 @@ if not importlib.util.find_spec("torch"):
 import torch
 from safetensors.torch import load_file
 
+from ai_core.errors import UnsuitableInput
+from ai_core.evaluation.cache import NOTHING_TRACED
+from ai_core.evaluation.reads import Read, ReadStudy
+from ai_core.findings.segments import Segment
+from ai_core.geometry.mpr import VesselView
+from ai_core.grading.inputs import SHOWN
 from ai_core.models.bundle import BUNDLED, Bundle, Network
 from ai_core.models.engine import Engine
 from ai_core.models.settings import MultiTask
@@ -22,9 +30,11 @@ from ai_core.networks.convmixer import ConvMixer
 from ai_core.networks.multi_task import MultiTaskNet
 from ai_core.networks.profile_net import ProfileNet
 from ai_core.networks.vessel_net import VesselNet
+from ai_core.training import read_losses, site
 from ai_core.training.export import example_input
 from ai_core.training.grader_losses import multi_task_objective
 from ai_core.training.loop import fit
+from ai_core.training.read_losses import Cut, ReadPatient
 
 CLASSES = dict(zip(Network, (VesselNet, ProfileNet, ConvMixer, MultiTaskNet), strict=True))
 
@@ -95,6 +105,37 @@ def test_fitting_learns_and_resumes_where_it_stopped(tmp_path):
 
     assert run(200) == (200, pytest.approx(3, abs=0.1))
     assert run(201) == (1, pytest.approx(3, abs=0.1))
+
+
+def test_cross_validation_scores_each_study_once_by_a_bundle_that_never_saw_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(site, "_train_graders", lambda *arguments: None)
+    studies = [ReadStudy(f"p{i // 2}", f"scan {i}", NOTHING_TRACED, Read(i // 4)) for i in range(12)]
+    scored = []
+    for bundle, comparisons in site.folds_of(Bundle.load(), studies, 3, site.Plan(tmp_path), lambda *progress: None):
+        learnt = {study.patient for study in studies if study.fingerprint in bundle.manifest.training_studies}
+        assert len(learnt) == 4 and not learnt & {each.patient for each in comparisons}
+        scored += [each.patient for each in comparisons]
+    assert sorted(scored) == [study.patient for study in studies]
+    with pytest.raises(UnsuitableInput, match="5 or more with a read; there are 4"):
+        next(site.folds_of(Bundle.load(), studies[:8], 3, site.Plan(tmp_path), None))
+
+
+@pytest.mark.parametrize("kind", [Network.CONVMIXER, Network.PROFILE, Network.MULTI_TASK])
+def test_a_patients_category_alone_moves_each_grader_towards_it(kind, tmp_path):
+    across = np.hypot(*np.indices((44, 44)) - 21.5)
+    tube = VesselView(np.tile(np.interp(across, [3.5, 5.5], [400, -80]), (36, 1, 1)).astype("f"))
+    patient = ReadPatient([Cut(Segment.P_LAD, tube, 400), Cut(Segment.LM, tube, 400)], Read(2), complete=True)
+    network = bundled(kind)
+    loss = {
+        Network.CONVMIXER: partial(read_losses.convmixer_read_loss, network, patient.bags, SHOWN),
+        Network.PROFILE: partial(read_losses.profile_read_loss, network, bundled(kind), patient.bags),
+        Network.MULTI_TASK: partial(
+            read_losses.multi_task_read_loss, network, [patient], SHOWN, MultiTask.PLUS_CALCIUM
+        ),
+    }[kind]
+    before = loss(np.random.default_rng(0)).item()
+    fit(network, loss, 10, 1e-2, tmp_path / "checkpoint", lambda *progress: None, tuning=True)
+    assert loss(np.random.default_rng(0)).item() < 0.97 * before
 
 
 def test_train_writes_a_bundle_that_loads(tmp_path):

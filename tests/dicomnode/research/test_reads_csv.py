@@ -106,6 +106,11 @@ def test_rows_find_folders_and_nifti_files_and_masks_find_their_scans(load, data
     assert masked_scans(data, data) == [(data / "7.img.nii.gz", data / "7.label.nii.gz")]
 
 
+def test_two_names_for_one_study_are_refused(load, data):
+    with pytest.raises(UnsuitableInput, match="row 3: it names the same study as row 2"):
+        folder_sources(data, load("study,cad_rads\nb,1\nb.nii.gz,2\n"), data)
+
+
 @pytest.mark.parametrize("name", ["007", "../outside", "*"])
 def test_a_study_is_a_name_in_the_folder_and_nothing_else(load, data, name):
     with pytest.raises(UnsuitableInput, match=r"row 2: .* matches no folder or NIfTI file"):
