@@ -113,9 +113,11 @@ def _judge(
     worst = lesions[0].lesion.stenosis_percent if lesions else 0
     problem = "" if worst == 100 and not outside else problem
     remarks = [each.remark for each in lesions[:1] if each.remark] + [f"partly unread: {problem}"] * bool(problem)
+    grading = _grading(opinions, span, places, stump, calibration)
+    if not lesions and grading.plaque_probability >= 0.5:
+        remarks = ["slight plaque is possible"]
     if not remarks and worst < OBSTRUCTIVE_PERCENT and (wide & measured.degraded).sum() >= _BLURRED_POINTS:
         remarks = ["image quality is limited"]
-    grading = _grading(opinions, span, places, stump, calibration)
     finding = SegmentFinding(span.segment, Status.GRADED, line[span.points], worst, "; ".join(remarks), grading)
     return Verdict(finding, tuple(lesions), places[0] if places and not stump else None, bool(problem), outside)
 

@@ -84,26 +84,25 @@ def occlusion_at_end(opinions: Opinions) -> Graded:
 
 
 def _is_unsure(measured: Measured, suspect: Suspect, estimate: Estimate, obstructive: bool) -> bool:
-    doubted, degraded = (
-        suspect.doubt > _UNSURE_FROM,
-        measured.degraded[max(suspect.at - _NEAR, 0) : suspect.at + _NEAR].any(),
-    )
+    doubted, degraded = suspect.doubt > _UNSURE_FROM, measured.degraded[max(suspect.at - 3, 0) : suspect.at + 4].any()
     if not obstructive:
         return bool(doubted and degraded and suspect.measured > CLASS_BOUNDS[1])
-    at_tip = suspect.at >= len(measured.doubt) - _NEAR  # a line that leaves the artery looks the same
+    # At a vessel's tip, a line that leaves the artery looks the same.
+    denied_at_tip = suspect.at >= len(measured.doubt) - _NEAR and suspect.votes[1:].mean() < _OUTVOTED_BELOW
     confirmed = suspect.votes.min() >= CLASS_BOUNDS[2] and np.ptp(suspect.votes) > 0
-    needs_confirming = at_tip or ((doubted or measured.degraded[suspect.at]) and suspect.measured < 0.8)
-    return bool((needs_confirming and not confirmed) or estimate.stenosis < _OUTVOTED_BELOW)
+    needs_confirming = (doubted or degraded) and suspect.measured < CLASS_BOUNDS[3]
+    return bool(denied_at_tip or (needs_confirming and not confirmed) or estimate.stenosis < _OUTVOTED_BELOW)
 
 
 def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibration) -> Graded | None:
     """None where there is probably no lesion. Doubt flags an obstruction, and never lowers it."""
     estimate, obstructed = Estimate.of(suspect, calibration), np.round(100 * suspect.votes) >= OBSTRUCTIVE_PERCENT
     called = obstructed[0] or obstructed[1:].all()
-    if estimate.presence < _REPORTED_FROM and not called:
-        return None
     percent = int(np.clip(round(100 * estimate.stenosis), OBSTRUCTIVE_PERCENT if called else 1, 99))
     percent = 100 if estimate.occlusion >= 0.5 else percent
+    unsure = _is_unsure(opinions.measured, suspect, estimate, percent >= OBSTRUCTIVE_PERCENT)
+    if estimate.presence < _REPORTED_FROM and not (called or unsure):
+        return None
     found = _lesion(opinions, span, suspect.at, percent, estimate.likely_range(percent), estimate.obstruction)
     obstructive, remark = percent >= OBSTRUCTIVE_PERCENT, ""
     if obstructed.any() and not obstructed.all() and np.ptp(suspect.votes) > 0.2:
@@ -111,4 +110,4 @@ def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibr
         remark = remark.format(*100 * suspect.votes)
     elif abs(estimate.obstruction - obstructive) >= _FLAGGED_FROM:
         remark = f"may be {'under 50 %' if obstructive else '50 % or more'}"
-    return Graded(found.lesion, found.points, remark, _is_unsure(opinions.measured, suspect, estimate, obstructive))
+    return Graded(found.lesion, found.points, remark, unsure)
