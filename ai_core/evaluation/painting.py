@@ -15,7 +15,7 @@ from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.geometry.volume import Grid, Volume
 
 _STREAM = 7
-_FINE_MM = 0.15  # the grid that plaque is drawn on
+_FINE_MM, _BLUR_MM = 0.15, 0.45  # the grid that plaque is drawn on, and a cardiac kernel's standard deviation
 _NARROWEST_MM = 2.0
 _AROUND_HU = 20.0  # what surrounds an artery, between fat and muscle
 _FOUND_WITHIN_MM = 6.0
@@ -37,9 +37,7 @@ def places(reading: VesselReading, analysis: Analysis) -> Array:
     return np.flatnonzero(graded & (reading.reference_diameter_mm >= _NARROWEST_MM))
 
 
-def _paint(
-    rng: np.random.Generator, scan: Volume, reading: VesselReading, at: int, stenosis: float, blood_hu: float
-) -> None:
+def _paint(rng: np.random.Generator, scan: Volume, reading: VesselReading, at: int, stenosis: float) -> None:
     """Take from the image the contrast that soft plaque would displace, so that its noise and artefacts stay."""
     line, radius_mm = reading.vessel.centerline_mm, reading.reference_diameter_mm / 2
     half_mm, plaque_hu = rng.uniform(3.5, 8), rng.uniform(30, 90)
@@ -57,10 +55,9 @@ def _paint(
     still_open = np.linalg.norm(across - aside[nearest], axis=1) < (radius_mm * (1 - narrowing))[nearest]
     plaque = np.zeros(fine.shape, np.float32)
     plaque.ravel()[near] = in_artery & ~still_open
-    # The scan's blur here is what dims the middle of an artery of this width from the aorta's HU to its own.
-    seen_share = np.clip((np.median(scan.sample(stretch)) - _AROUND_HU) / (blood_hu - _AROUND_HU), 0.1, 0.99)
-    blur_mm = np.clip(radius_mm[at] / np.sqrt(-2 * np.log(1 - seen_share)), 0.35, 1.2)
-    change = Volume(gaussian_filter(plaque, blur_mm / _FINE_MM) * np.float32(plaque_hu - blood_hu), fine.affine)
+    seen_share = 1 - np.exp(-0.5 * (radius_mm[at] / _BLUR_MM) ** 2)  # of the blood's contrast, on the centerline
+    blood_hu = _AROUND_HU + (np.median(scan.sample(stretch)) - _AROUND_HU) / seen_share
+    change = Volume(gaussian_filter(plaque, _BLUR_MM / _FINE_MM) * np.float32(plaque_hu - blood_hu), fine.affine)
     index = np.unique(scan.grid.to_index(voxels[change.values.ravel() < -1]).round().astype(int), axis=0)
     index = index[((index >= 0) & (index < scan.values.shape)).all(axis=1)]
     scan.values[*index.T] += change.sample(scan.grid.to_lps(index), 0.0).astype(scan.values.dtype)
@@ -79,7 +76,7 @@ def paint(scan: Volume, analysis: Analysis, seed: int) -> tuple[Volume, list[Pai
         ]
         if free:
             at, percent = int(rng.choice(free)), int(rng.integers(30, 91))
-            _paint(rng, copy, reading, at, percent / 100, analysis.lumen_hu or 0)
+            _paint(rng, copy, reading, at, percent / 100)
             painted.append(Painted(reading.vessel.name, line[at], percent))
     return copy, painted
 

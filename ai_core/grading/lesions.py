@@ -20,6 +20,7 @@ from ai_core.models.settings import Calibration
 _REPORTED_FROM = 0.75  # probability; any of a dozen segments can take a patient out of category 0
 _UNSURE_FROM = 0.16  # expected error, as a share of the diameter
 _OUTVOTED_BELOW = 0.42  # stenosis; an estimate this low denies the graders that see an obstruction
+_FOOLING_FROM = 0.65  # of `Measured.smeared`; such a smear fools all three graders alike
 _FLAGGED_FROM = 0.25  # probability of being on the other side of 50 %
 _NEAR = points_in(3)
 
@@ -90,8 +91,9 @@ def _is_unsure(measured: Measured, suspect: Suspect, estimate: Estimate, obstruc
     # At a vessel's tip, a line that leaves the artery looks the same.
     denied_at_tip = suspect.at >= len(measured.doubt) - _NEAR and suspect.votes[1:].mean() < _OUTVOTED_BELOW
     confirmed = suspect.votes.min() >= CLASS_BOUNDS[2] and np.ptp(suspect.votes) > 0
-    needs_confirming = (doubted or degraded) and suspect.measured < CLASS_BOUNDS[3]
-    return bool(denied_at_tip or (needs_confirming and not confirmed) or estimate.stenosis < _OUTVOTED_BELOW)
+    needs_confirming = degraded or (doubted and suspect.measured < CLASS_BOUNDS[3])
+    denied = denied_at_tip or estimate.stenosis < _OUTVOTED_BELOW
+    return bool(denied or (needs_confirming and not confirmed) or measured.smeared[suspect.at] > _FOOLING_FROM)
 
 
 def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibration) -> Graded | None:

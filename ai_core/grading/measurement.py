@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.special import expit
 
 from ai_core.geometry.arrays import Array, Profile
@@ -14,6 +14,7 @@ from ai_core.models.engine import Engine
 
 CONTEXT = points_in(22)  # the network's reach along the vessel
 _UNREADABLE_FROM = 0.85  # in simulation, a third of the obstructions go unseen above this
+_SMEARED_FROM = 0.72
 _HOPELESS_DOUBT = 0.3  # expected error, as a share of the diameter
 
 
@@ -30,8 +31,13 @@ class Measured:
     doubt: Profile  # the error to expect in `stenosis`
 
     @property
+    def smeared(self) -> Profile:
+        """`unreadable` over 12 mm. A long stretch in doubt is worse than a short one."""
+        return uniform_filter1d(self.unreadable, points_in(12))
+
+    @property
     def blurred(self) -> Profile:
-        return (self.unreadable > _UNREADABLE_FROM) | (self.doubt > _HOPELESS_DOUBT)
+        return (self.unreadable > _UNREADABLE_FROM) | (self.smeared > _SMEARED_FROM) | (self.doubt > _HOPELESS_DOUBT)
 
     @property
     def degraded(self) -> Profile:
