@@ -16,6 +16,7 @@ from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, CadRads, Status, VesselReading
 from ai_core.findings.cad_rads import assess, unread_segments
 from ai_core.findings.tree import CoronaryTree, Ending
+from ai_core.geometry.cpr import curved_views
 from ai_core.geometry.mpr import VesselView
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.decision import Verdict, decide
@@ -93,7 +94,9 @@ class Analyzer:
         stage = _Stages(progress)
         study = self._straighten(volume, stage)
         with stage("grading"):
-            return replace(self.grade(study), timings_s=stage.seconds)
+            analysis = self.grade(study)
+            readings = (replace(r, curved=curved_views(volume, r.vessel.centerline_mm)) for r in analysis.readings)
+            return replace(analysis, readings=tuple(readings), timings_s=stage.seconds)
 
     def straighten(self, volume: Volume) -> Straightened:
         """The first and slower half of `analyze`, which depends on the vessel network alone."""
@@ -109,7 +112,6 @@ class Analyzer:
         opinions, endings, verdicts, scores = self.judge(study)
         tree, findings = study.labelled.tree, tuple(verdict.finding for verdict in verdicts)
         cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
-        incomplete = "N" in (cad_rads.category, *cad_rads.modifiers)
         direct_score = scores.cad_rads if scores else None
         lesions = (each.lesion for verdict in verdicts for each in verdict.graded)
         return Analysis(
@@ -121,7 +123,7 @@ class Analyzer:
             notes=tuple(_notes(tree, verdicts, cad_rads, direct_score)),
             direct_score=direct_score,
             lumen_hu=study.lumen_hu,
-            cut_short=any(v.cut_short for v in verdicts) or (incomplete and _misses_heart(study.scan, tree)),
+            cut_short=any(v.cut_short for v in verdicts) or (cad_rads.has_n and _misses_heart(study.scan, tree)),
             model=self.model,
             device=self.device,
             timings_s={},

@@ -34,11 +34,17 @@ def build_pages(analysis: Analysis, run: RunInfo) -> tuple[Page, ...]:
 
 
 def build_results(
-    analysis: Analysis, sources: Sequence[Dataset], run: RunInfo, *, frames: FrameChoice | None = None
+    analysis: Analysis,
+    sources: Sequence[Dataset],
+    run: RunInfo,
+    *,
+    frames: FrameChoice | None = None,
+    calcium_sources: Sequence[Dataset] = (),
 ) -> Results:
     """Report an analysis of `sources`: the headers of classic CT slices in any order, or of Enhanced CT.
 
     Where an Enhanced CT holds more than was analysed, such as other cardiac phases, `frames` names the frames used.
+    `calcium_sources` are the headers of the series that `analysis.calcium` was scored on.
     """
     ordered = sorted(sources, key=lambda source: str(source.SOPInstanceUID))
     planes = SourcePlanes(ordered, frames or {})

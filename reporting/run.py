@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from pydicom import Dataset
 
@@ -21,6 +22,19 @@ class PreviousResult:
         return cls(*map(str, uids))
 
 
+SrClass = Literal["comprehensive", "enhanced", "comprehensive-3d"]
+
+
+@dataclass(frozen=True)
+class ResultOptions:
+    """Which objects a run makes, besides the TID 1500 report and the pages."""
+
+    sr_class: SrClass = "comprehensive"
+    text_report: bool = True
+    pdf: bool = False
+    segmentation: bool = False
+
+
 @dataclass(frozen=True)
 class RunInfo:
     """A retry passes the same values and so gets the same objects; a new run needs a new `uid_seed`."""
@@ -30,6 +44,7 @@ class RunInfo:
     created: datetime = field(default_factory=datetime.now)  # local time, when it has no zone
     replaces: tuple[PreviousResult, ...] = ()
     source_note: str = ""  # an ASCII sentence on the series and phase used
+    options: ResultOptions = field(default_factory=ResultOptions)
 
     def __post_init__(self) -> None:
         if not self.uid_seed:

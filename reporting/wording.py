@@ -3,10 +3,12 @@
 import unicodedata
 
 from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, SegmentFinding, Status
+from ai_core.findings.management import advise
 from reporting.run import RunInfo
 
 RESEARCH_NOTICE = "Research use only. Unverified: made by an algorithm and not checked by a physician."
 SCOPE_NOTICE = "Findings outside the coronaries were not assessed."
+NOT_ASSESSED_NOTICE = "Not assessed: ischaemia (I), non-atherosclerotic causes (E) and the napkin-ring sign."
 NOT_ANALYSED_NOTICE = "This is not a normal result. The coronary arteries were not graded: read the source images."
 NOTHING_DETECTED = "no plaque or stenosis detected by the algorithm"
 
@@ -98,6 +100,17 @@ def qualifiers(analysis: Analysis) -> list[str]:
 def notes(analysis: Analysis) -> list[str]:
     cut_short = ["The scan ends inside the heart: more slices could change this result."] if analysis.cut_short else []
     return [text for note in (*analysis.notes, *cut_short) if (text := plain(note))]
+
+
+def advice(analysis: Analysis) -> list[str]:
+    """None until the weights have been evaluated on patients."""
+    if is_research(analysis.model):
+        return []
+    said = advise(analysis.cad_rads)
+    return [
+        f"For stable chest pain. Further testing: {said.testing}",
+        *[f"Management: {said.management}"] * bool(said.management),
+    ]
 
 
 def grade(finding: SegmentFinding) -> str:

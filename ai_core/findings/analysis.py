@@ -1,16 +1,19 @@
 """The result of analysing one volume: all that reporting needs, so that it never runs a network."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
+from ai_core.findings.calcium import CalciumScore
+from ai_core.findings.plaque import Feature, PlaqueVolume, Stent
+from ai_core.findings.quality import ImageQuality
 from ai_core.findings.segments import Segment
 from ai_core.findings.tree import CoronaryTree, Ending, Vessel
 from ai_core.geometry.arrays import Array, Point, Points, Profile
-from ai_core.geometry.mpr import MPR_MM, VesselView
+from ai_core.geometry.cpr import CurvedView
+from ai_core.geometry.mpr import VesselView
 
 
 class Status(StrEnum):
@@ -34,6 +37,10 @@ class CadRads:
     modifiers: tuple[str, ...] = ()  # in the standard's order; N here when it modifies a category of 3 or more
 
     @property
+    def has_n(self) -> bool:
+        return "N" in (self.category, *self.modifiers)
+
+    @property
     def text(self) -> str:
         plaque = [f"P{self.plaque_grade}"] if self.plaque_grade else []
         return "CAD-RADS " + "/".join([self.category, *plaque, *self.modifiers])
@@ -49,6 +56,13 @@ class Lesion:
     reference_diameter_mm: float  # what the lumen would be here without disease
     likely_percent: tuple[int, int]  # the truth lies within this for four lesions in five
     obstruction_probability: float  # of 50 % or more
+    features: tuple[Feature, ...] = ()
+    remodelling_index: float | None = None  # None in a stent and at an occlusion
+    in_stent: bool = False  # then `plaque` says nothing
+
+    @property
+    def high_risk(self) -> bool:
+        return len(self.features) >= 2
 
     @property
     def minimal_diameter_mm(self) -> float:
@@ -79,6 +93,13 @@ class SegmentFinding:
     stenosis_percent: int | None = None
     reason: str = ""  # why it is not graded, or what is in doubt about its grade; ASCII
     grading: Grading | None = None  # when graded
+    plaque: PlaqueVolume | None = None  # when graded; stents are left out
+    shows_disease: bool = False  # a stent or plain calcium, which counts even where the lumen cannot be graded
+
+    @property
+    def involved(self) -> bool:
+        """Whether it counts in the segment involvement score."""
+        return self.shows_disease or bool(self.stenosis_percent)
 
     def __post_init__(self) -> None:
         if (self.status is Status.GRADED) != (self.stenosis_percent is not None):
@@ -95,6 +116,7 @@ class VesselReading:
     reference_diameter_mm: Profile  # what the lumen would be without disease
     grad_cam: Array  # (n, MPR_WIDTH) from 0 to 1, over any longitudinal cut; absolute, so a normal vessel stays near 0
     ending: Ending
+    curved: tuple[CurvedView, ...] = ()  # two at right angles; none where the volume was no longer at hand
 
 
 @dataclass(frozen=True)
@@ -121,68 +143,24 @@ class Analysis:
     device: str  # what really ran the networks: cpu or cuda
     timings_s: Mapping[str, float]
     calcification_score: float | None = None  # the multi-task network's calcification grade, 0 to 4
+    stents: tuple[Stent, ...] = ()
+    quality: ImageQuality | None = None  # None without an aortic root
+    calcium: CalciumScore | None = None
+    why_no_calcium: str = "No unenhanced scan was given."  # an ASCII sentence; it counts only when `calcium` is None
+
+    @property
+    def segment_involvement(self) -> int:
+        """How many segments have plaque. Under an N there may be more."""
+        return sum(finding.involved for finding in self.segments)
+
+    @property
+    def plaque(self) -> PlaqueVolume | None:
+        """In the graded segments; None when there are none."""
+        volumes = [finding.plaque for finding in self.segments if finding.plaque]
+        return sum(volumes, PlaqueVolume()) if volumes else None
 
     @property
     def obstruction_probability(self) -> float | None:
         """That some segment has 50 % or more. None for N, where a low figure would pass for a normal result."""
         clear = [1 - each.grading.obstruction_probability for each in self.segments if each.grading]
         return None if self.cad_rads.category == "N" else 1 - float(np.prod(clear))
-
-    def as_json(self) -> dict[str, Any]:
-        """The analysis' part of `findings.json`."""
-        return {
-            "schema": 1,
-            "cad_rads": {"category": self.cad_rads.category, "text": self.cad_rads.text},
-            "obstruction_probability": rounded(self.obstruction_probability, 3),
-            "dominance": self.tree.dominance,
-            "agatston": None,
-            "notes": list(self.notes),
-            "segments": [
-                {
-                    "number": int(finding.segment),
-                    "name": finding.segment.label,
-                    "status": finding.status,
-                    "stenosis_percent": finding.stenosis_percent,
-                    "reason": finding.reason,
-                    "grading": finding.grading and {key: rounded(x, 3) for key, x in asdict(finding.grading).items()},
-                    "centerline_lps_mm": rounded(finding.centerline_mm),
-                }
-                for finding in self.segments
-            ],
-            "vessels": [
-                {
-                    "name": reading.vessel.name,
-                    "length_mm": round(len(reading.vessel.own_mm) * MPR_MM),
-                    "ending": reading.ending,
-                }
-                for reading in self.readings
-            ],
-            "lesions": [
-                {
-                    "segment": int(lesion.segment),
-                    "position_lps_mm": rounded(lesion.position_mm),
-                    "stenosis_percent": lesion.stenosis_percent,
-                    "plaque": lesion.plaque,
-                    "length_mm": rounded(lesion.length_mm, 1),
-                    "minimal_diameter_mm": rounded(lesion.minimal_diameter_mm),
-                    "minimal_area_mm2": rounded(lesion.minimal_area_mm2),
-                    "reference_diameter_mm": rounded(lesion.reference_diameter_mm),
-                    "likely_percent": list(lesion.likely_percent),
-                    "obstruction_probability": rounded(lesion.obstruction_probability, 3),
-                }
-                for lesion in self.lesions
-            ],
-            "root_lps_mm": rounded(self.tree.root_mm),
-            "ostia_lps_mm": {"left": rounded(self.tree.left_ostium_mm), "right": rounded(self.tree.right_ostium_mm)},
-            "multi_task_score": rounded(self.direct_score),
-            "multi_task_calcification": rounded(self.calcification_score),
-            "aorta_hu": rounded(self.lumen_hu),
-            "model": {"name": self.model.name, "checksum": self.model.checksum, "trained_on": self.model.trained_on},
-            "device": self.device,
-            "timings_s": {stage: rounded(seconds) for stage, seconds in self.timings_s.items()},
-        }
-
-
-def rounded(value: Array | float | None, decimals: int = 2) -> Any:
-    """A number or array as JSON."""
-    return None if value is None else np.round(np.asarray(value, dtype=float), decimals).tolist()

@@ -65,3 +65,4 @@ class CoronaryTree:
     right_ostium_mm: Point | None = None
     vessels: tuple[Vessel, ...] = ()
     dominance: Dominance | None = None
+    grafts_mm: tuple[Points, ...] = ()  # the course of each bypass graft, as far as it was followed from its origin

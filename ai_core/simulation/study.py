@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ai_core.findings.analysis import rounded
+from ai_core.findings.document import rounded
 from ai_core.findings.segments import Segment
 from ai_core.geometry.volume import Volume
 from ai_core.simulation.body import Contrast

@@ -6,8 +6,7 @@ from time import perf_counter
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, Status
-from ai_core.findings.cad_rads import assess
-from ai_core.findings.segments import Segment
+from ai_core.findings.cad_rads import with_unread
 from dicomnode.intake.hints import is_other_body_part
 from dicomnode.intake.pixels import is_lossy, load_volume
 from dicomnode.intake.selection import Rejection
@@ -29,8 +28,7 @@ class Attempt:
     @property
     def incomplete(self) -> bool:
         """Whether it has an N that more slices could remove."""
-        has_n = not self.conclusive or "N" in self.analysis.cad_rads.modifiers
-        return has_n and (self.stack.has_gap or self.analysis.cut_short)
+        return self.analysis.cad_rads.has_n and (self.stack.has_gap or self.analysis.cut_short)
 
     @property
     def merit(self) -> tuple[bool, int]:
@@ -77,7 +75,7 @@ def _with_caveats(analysis: Analysis, stack: Stack) -> Analysis:
     if stack.has_gap:
         read = f"{stack.longest_part.length_mm:.0f} of its {stack.length_mm:.0f} mm"
         notes = (f"N: slices are missing from the series, and only {read} were analysed.", *notes)
-        cad_rads = assess(analysis.segments, analysis.tree.dominance, partly_read=list(Segment))
+        cad_rads = with_unread(cad_rads)
     if is_lossy(stack):
         notes = (*notes, "The source images were compressed with loss.")
     return replace(analysis, cad_rads=cad_rads, notes=notes)

@@ -13,6 +13,7 @@ from PIL import Image
 from pydicom import dcmread
 
 from ai_core.errors import UnsuitableInput
+from ai_core.findings.document import as_json
 from dicomnode.intake import nifti
 from dicomnode.intake.instances import find_files
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
@@ -53,7 +54,7 @@ def _analyze_nifti(path: Path, out: Path, analyzer: VolumeAnalyzer, run: RunInfo
     for number, page in enumerate(build_pages(analysis, replace(run, source_note=note)), 1):
         _write_page(out, number, page.image)
     source = {"cut_short": bool(analysis.cut_short), "note": note}
-    return Outcome(Ending.REPORTED, findings=analysis.as_json() | {"source": source, "series": []})
+    return Outcome(Ending.REPORTED, findings=as_json(analysis) | {"source": source, "series": []})
 
 
 def _write_page(out: Path, number: int, image: Image.Image) -> Path:

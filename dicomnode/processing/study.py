@@ -10,6 +10,7 @@ from typing import Any
 from pydicom import Dataset
 
 from ai_core.errors import ProductError, UnsuitableInput
+from ai_core.findings.document import as_json
 from dicomnode.intake.instances import Study, is_ct, patient_identity, read_study, series_number, text
 from dicomnode.intake.selection import Rejection, Selection, select
 from dicomnode.intake.stacks import Stack
@@ -51,7 +52,7 @@ def process_study(
     part = best.stack.longest_part
     results = build_results(best.analysis, part.headers, replace(run, source_note=note), frames=part.frame_numbers)
     objects, verdicts = _encoded(results), _verdicts(selection, attempts, best.stack.key)
-    findings = best.analysis.as_json()
+    findings = as_json(best.analysis)
     findings |= {"source": _source(best, note), "series": [asdict(verdict) for verdict in verdicts]}
     seconds = {"headers": headers_s, "decoding": attempts.decoding_s, "results": perf_counter() - analysed}
     findings["timings_s"] |= {stage: round(value, 2) for stage, value in seconds.items()}

@@ -11,6 +11,7 @@ from ai_core.evaluation.comparison import Comparison, compare
 from ai_core.evaluation.reads import ReadStudy
 from ai_core.evaluation.simulated import simulated_study
 from ai_core.findings.analysis import Analysis
+from ai_core.findings.document import as_json
 from ai_core.geometry.volume import Volume
 from ai_core.simulation.host import Host
 from dicomnode.processing.analyzer import Progress
@@ -34,7 +35,7 @@ def score_simulated(
     def score(seed: int) -> tuple[scoring.CaseScore, Comparison]:
         read, truth = simulated_study(seed, host, analyzer, cache)
         analysis = analyzer.grade(read.study)
-        case = scoring.score_case(analysis.as_json(), truth, host.own_vessels if host else None)
+        case = scoring.score_case(as_json(analysis), truth, host.own_vessels if host else None)
         return case, compare(analysis, read, analyzer.bundle.manifest.calibration)
 
     cases, comparisons = zip(*each(score, seeds, _SCORED, progress), strict=True)

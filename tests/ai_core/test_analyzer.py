@@ -15,6 +15,7 @@ from ai_core.evaluation.cache import NOTHING_TRACED, StudyCache
 from ai_core.evaluation.painting import paint, reported_percent
 from ai_core.evaluation.scoring import score_case
 from ai_core.findings.analysis import Plaque, Status
+from ai_core.findings.document import as_json
 from ai_core.findings.segments import Segment
 from ai_core.findings.tree import Ending
 from ai_core.geometry.volume import Volume
@@ -52,7 +53,7 @@ def slab(volume, low_z, high_z):
 
 
 def test_a_healthy_heart_is_traced_named_and_free_of_obstruction(normal, healthy):
-    score = score_case(json.loads(json.dumps(normal.as_json())), healthy.truth.as_json())
+    score = score_case(json.loads(json.dumps(as_json(normal))), healthy.truth.as_json())
     assert score.category in (0, 1) and score.both_ostia and score.dominance_right and not normal.cut_short
     assert score.overlap > 0.9 and score.labels_right > 0.85 and score.error_mm < 0.3
     assert all(np.percentile(reading.grad_cam, 99.5) < 0.3 for reading in normal.readings)
@@ -83,7 +84,7 @@ def test_a_painted_lesion_is_found_with_its_sizes_and_the_profile_agrees(analyze
 def test_a_cached_study_is_graded_as_a_fresh_one_is(analyzer, healthy, normal, tmp_path):
     StudyCache(tmp_path, analyzer.bundle).get("key", lambda: (analyzer.straighten(healthy.volume), {"kept": 1}))
     study, notes = StudyCache(tmp_path, analyzer.bundle).get("key", None)
-    assert analyzer.grade(study).as_json() == normal.as_json() | {"timings_s": {}} and notes == {"kept": 1}
+    assert as_json(analyzer.grade(study)) == as_json(normal) | {"timings_s": {}} and notes == {"kept": 1}
     assert StudyCache(tmp_path, analyzer.bundle).get("empty", lambda: (NOTHING_TRACED, {}))[0].views == ()
 
 
@@ -149,7 +150,7 @@ def test_a_bundle_of_format_1_whose_vessel_network_gives_no_radius_still_traces(
     monkeypatch.setattr(
         Engine, "run", lambda e, n, x: [run(e, n, x)[0][:, :2]] if n is Network.VESSELS else run(e, n, x)
     )
-    findings = Analyzer("cpu", manifest.parent).analyze(healthy.volume).as_json()
+    findings = as_json(Analyzer("cpu", manifest.parent).analyze(healthy.volume))
     assert score_case(findings, healthy.truth.as_json()).overlap > 0.85
 
 

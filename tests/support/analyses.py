@@ -19,9 +19,13 @@ from ai_core.findings.analysis import (
     Status,
     VesselReading,
 )
+from ai_core.findings.calcium import ARTERIES, LEFT_OUT, CalciumScore, Deposit
+from ai_core.findings.plaque import Feature, PlaqueVolume, Stent
+from ai_core.findings.quality import ImageQuality
 from ai_core.findings.segments import Dominance
 from ai_core.findings.segments import Segment as S
 from ai_core.findings.tree import CoronaryTree, Ending, Span, Vessel
+from ai_core.geometry.cpr import curved_views
 from ai_core.geometry.curves import arc_length, evenly_spaced
 from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
 from ai_core.geometry.volume import Grid, Volume
@@ -92,10 +96,51 @@ def no_tree(grid=GRID):
     """CAD-RADS N with nothing found, not even the aortic root."""
     lost = dict.fromkeys(S, (Status.NOT_FOUND, "the aortic root was not found"))
     analysis = build(grid, CadRads("N"), ungraded=lost, notes=("N: the aortic root was not found.",))
-    return replace(analysis, tree=CoronaryTree(), direct_score=None, lumen_hu=None)
+    return replace(analysis, tree=CoronaryTree(), direct_score=None, lumen_hu=None, quality=None)
 
 
-BUILDERS = {builder.__name__: builder for builder in (normal, diseased, occluded, partial_tree, no_tree)}
+def calcified(grid=GRID):
+    """`diseased`, with a calcium score of 412 and a high-risk plaque in the pLAD: CAD-RADS 4A/P3/HRP."""
+    base = diseased(grid)
+    features = (Feature.POSITIVE_REMODELLING, Feature.SPOTTY_CALCIUM)
+    lesions = (replace(base.lesions[0], features=features, remodelling_index=1.25), *base.lesions[1:])
+    calcium = calcium_score(grid, [("LCx", lesions[2].position_mm, 380.2), ("LAD", lesions[0].position_mm, 31.6)])
+    return replace(base, cad_rads=CadRads("4A", 3, ("HRP",)), lesions=lesions, calcium=calcium)
+
+
+def treated(grid=GRID):
+    """CAD-RADS N/P2/S/G: a readable stent in the pRCA, an unreadable one in the mLAD, and a graft to the dLAD."""
+    unread = {S.M_LAD: (Status.NON_DIAGNOSTIC, "the stent's lumen cannot be read")}
+    notes = ("N: a bypass graft was found, and grafts are not graded.",)
+    base = build(grid, CadRads("N", 2, ("S", "G")), [(S.P_LAD, 90, Plaque.MIXED)], unread, notes)
+    courses = {finding.segment: finding.centerline_mm for finding in base.segments}
+    stents = (
+        Stent((S.P_RCA,), courses[S.P_RCA][10:55], 3.6, True),
+        Stent((S.M_LAD,), courses[S.M_LAD][20:70], 2.4, False),
+    )
+    segments = tuple(replace(each, shows_disease=each.segment in (S.P_RCA, S.M_LAD)) for each in base.segments)
+    knots = np.vstack([_inside(grid, [(0.35, 0.3, 0.99), (0.6, 0.1, 0.95), (0.8, 0.04, 0.6)]), courses[S.D_LAD][30]])
+    tree = replace(base.tree, grafts_mm=(evenly_spaced(CubicSpline(range(4), knots)(np.linspace(0, 3, 99)), MPR_MM),))
+    why = "The heart has a stent or a graft."
+    return replace(base, segments=segments, stents=stents, tree=tree, why_no_calcium=why)
+
+
+BUILDERS = {
+    builder.__name__: builder for builder in (normal, diseased, occluded, partial_tree, no_tree, calcified, treated)
+}
+
+
+def calcium_score(grid, deposits):
+    """`deposits` are (artery, position, score). The aortic root has calcium too, which is left out."""
+    slices = Grid.axial(*grid.bounds_mm, (3.0, 0.5, 0.5))
+    hu = np.random.default_rng(0).normal(40, 18, slices.shape).astype(np.float32)
+    labels = np.zeros(slices.shape, np.uint8)
+    places = [(ARTERIES.index(artery) + 1, position) for artery, position, _ in deposits]
+    for label, position in (*places, (LEFT_OUT, _inside(grid, _ROOT))):
+        z, y, x = np.rint(slices.to_index(position)).astype(int)
+        hu[z, y - 3 : y + 4, x - 3 : x + 4], labels[z, y - 3 : y + 4, x - 3 : x + 4] = 520, label
+    found = tuple(Deposit(artery, position, score, 0.8 * score) for artery, position, score in deposits)
+    return CalciumScore(found, Volume(hu, slices.affine), labels)
 
 
 def lesion_at(segment, position_mm, percent, plaque):
@@ -117,7 +162,8 @@ def build(grid, cad_rads, lesions=(), ungraded=None, notes=()):
             status, reason = ungraded.get(segment, (Status.ABSENT, ""))
             return SegmentFinding(segment, status, centerline, reason=reason)
         worst = max((lesion.stenosis_percent for lesion in placed if lesion.segment is segment), default=0)
-        return SegmentFinding(segment, Status.GRADED, centerline, worst)
+        volume = PlaqueVolume(0.9 * worst, 0.1 * worst, 0.4 * worst)
+        return SegmentFinding(segment, Status.GRADED, centerline, worst, plaque=volume)
 
     return Analysis(
         cad_rads=cad_rads,
@@ -132,6 +178,7 @@ def build(grid, cad_rads, lesions=(), ungraded=None, notes=()):
         model=MODEL,
         device="cpu",
         timings_s={"analysis": 1.0},
+        quality=ImageQuality(LUMEN_HU, 27.0, 0.1 * cad_rads.has_n),
     )
 
 
@@ -158,6 +205,7 @@ def read_vessels(vessels, lesions=()):
             reference,
             np.clip(0.03 + 1.2 * (1 - lumen / reference)[:, None] * across, 0, 1),
             Ending.TAPERS,
+            curved_views(volume, vessel.centerline_mm),
         )
         for vessel, (lumen, reference, _) in zip(vessels, profiles, strict=True)
     )
