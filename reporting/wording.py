@@ -4,11 +4,15 @@ import unicodedata
 
 from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, SegmentFinding, Status
 from ai_core.findings.management import advise
+from ai_core.findings.plaque import LOW_ATTENUATION_HU, SPOTTY_UNDER_MM, Feature, Stent
+from reporting.dicom.identity import PRODUCT, VERSION
 from reporting.run import RunInfo
 
 RESEARCH_NOTICE = "Research use only. Unverified: made by an algorithm and not checked by a physician."
 SCOPE_NOTICE = "Findings outside the coronaries were not assessed."
-NOT_ASSESSED_NOTICE = "Not assessed: ischaemia (I), non-atherosclerotic causes (E) and the napkin-ring sign."
+NOT_ASSESSED = "ischaemia (I), non-atherosclerotic causes (E) and the napkin-ring sign"
+NOT_ASSESSED_NOTICE = f"Not assessed: {NOT_ASSESSED}."
+GRAFT_NOTICE = "Grafts are not graded, and a stenosis in a native artery may be bypassed."
 NOT_ANALYSED_NOTICE = "This is not a normal result. The coronary arteries were not graded: read the source images."
 NOTHING_DETECTED = "no plaque or stenosis detected by the algorithm"
 
@@ -20,6 +24,11 @@ STATUS = {
     Status.NOT_FOUND: "not found",
 }
 PLAQUE = {Plaque.NON_CALCIFIED: "non-calcified", Plaque.MIXED: "mixed", Plaque.CALCIFIED: "calcified"}
+FEATURES = {
+    Feature.LOW_ATTENUATION: f"low attenuation (under {LOW_ATTENUATION_HU} HU)",
+    Feature.POSITIVE_REMODELLING: "positive remodelling",
+    Feature.SPOTTY_CALCIUM: f"spotty calcium (under {SPOTTY_UNDER_MM:.0f} mm)",
+}
 
 _CATEGORIES = {
     "0": "no plaque or stenosis",
@@ -53,6 +62,10 @@ def plain(text: str) -> str:
     return "".join(char if " " <= char <= "~" else "?" for char in decomposed if not unicodedata.combining(char))
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def is_research(model: ModelInfo | None) -> bool:
     return model is None or not model.evaluated_on_patients
 
@@ -66,6 +79,10 @@ def notices(model: ModelInfo | None) -> list[str]:
     return [RESEARCH_NOTICE, SCOPE_NOTICE, plain(f"Training: {model.trained_on.rstrip('.')}."), *evaluation]
 
 
+def maker(model: ModelInfo | None) -> str:
+    return plain(f"Made by {PRODUCT} {VERSION}" + (f", weights {model.name} ({model.checksum[:8]})." if model else "."))
+
+
 def run_notice(run: RunInfo) -> str:
     """Empty for a first run."""
     if run.number == 1 and not run.replaces:
@@ -77,6 +94,8 @@ def run_notice(run: RunInfo) -> str:
 def meaning(analysis: Analysis) -> str:
     """The category in words."""
     category = analysis.cad_rads.category
+    if category == "N" and "G" in analysis.cad_rads.modifiers:
+        return "bypass grafts, not graded: obstructive disease cannot be ruled out"
     return NOTHING_DETECTED if category == "0" and is_research(analysis.model) else _CATEGORIES[category]
 
 
@@ -85,16 +104,17 @@ def impression(analysis: Analysis) -> str:
 
 
 def qualifiers(analysis: Analysis) -> list[str]:
-    """The rest of the CAD-RADS string in words, the dominance and the multi-task network's own score."""
+    """The rest of the CAD-RADS string in words."""
     cad_rads, said = analysis.cad_rads, []
     if cad_rads.plaque_grade:
-        said.append(f"P{cad_rads.plaque_grade}: {PLAQUE_GRADES[cad_rads.plaque_grade]} amount of plaque.")
-    said += [f"{modifier}: {_MODIFIERS[modifier]}." for modifier in cad_rads.modifiers if modifier in _MODIFIERS]
-    said.append(f"Dominance: {analysis.tree.dominance or 'not determined'}.")
-    if analysis.direct_score is not None:
-        caveat = ", which leaves out what could not be read" if "N" in (cad_rads.category, *cad_rads.modifiers) else ""
-        said.append(f"Multi-task network's own score{caveat}: {analysis.direct_score:.1f} on the 0-5 scale.")
-    return said
+        amount = f"{at_least(analysis) * (cad_rads.plaque_grade < 4)}{PLAQUE_GRADES[cad_rads.plaque_grade]}"
+        said.append(f"P{cad_rads.plaque_grade}: {amount} amount of plaque.")
+    return said + [f"{modifier}: {_MODIFIERS[modifier]}." for modifier in cad_rads.modifiers if modifier in _MODIFIERS]
+
+
+def at_least(analysis: Analysis) -> str:
+    """What goes before a count or an amount that unread segments could add to."""
+    return "at least " if analysis.cad_rads.has_n else ""
 
 
 def notes(analysis: Analysis) -> list[str]:
@@ -137,11 +157,39 @@ def segment_result(finding: SegmentFinding) -> str:
     return f"{result} ({why})" if (why := reason(finding)) else result
 
 
-def lesion_result(lesion: Lesion) -> str:
-    narrowing = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
-    said = f"{lesion.segment.label}: {narrowing}, {PLAQUE[lesion.plaque]} plaque"
+def narrowing(lesion: Lesion) -> str:
+    """The grade and the plaque's type. Metal hides the type in a stent."""
+    degree = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
+    return f"{degree} in a stent" if lesion.in_stent else f"{degree}, {PLAQUE[lesion.plaque]} plaque"
+
+
+def sizes(lesion: Lesion) -> list[str]:
+    """An occlusion has none."""
     if lesion.stenosis_percent == 100:
-        return said
-    lumen = f"{lesion.minimal_diameter_mm:.1f} mm ({lesion.minimal_area_mm2:.1f} mm2)"
-    sizes = f"{lesion.length_mm:.0f} mm long, minimal lumen {lumen}, reference {lesion.reference_diameter_mm:.1f} mm"
-    return f"{said}; likely {lesion.likely_percent[0]}-{lesion.likely_percent[1]}%; {sizes}"
+        return []
+    return [
+        f"likely {lesion.likely_percent[0]}-{lesion.likely_percent[1]}%",
+        f"{lesion.length_mm:.0f} mm long",
+        f"minimal lumen {lesion.minimal_diameter_mm:.1f} mm ({lesion.minimal_area_mm2:.1f} mm2)",
+        f"reference {lesion.reference_diameter_mm:.1f} mm",
+    ]
+
+
+def risk(lesion: Lesion) -> str:
+    """Its high-risk features; empty when it has none."""
+    index = f" (index {lesion.remodelling_index:.2f})" if lesion.remodelling_index else ""
+    features = ", ".join(FEATURES[each] + index * (each is Feature.POSITIVE_REMODELLING) for each in lesion.features)
+    return features and f"{'high-risk plaque' if lesion.high_risk else 'one high-risk feature'}: {features}"
+
+
+def lesion_result(lesion: Lesion) -> str:
+    return "; ".join(filter(None, [f"{lesion.segment.label}: {narrowing(lesion)}", risk(lesion), *sizes(lesion)]))
+
+
+def stent_site(stent: Stent) -> str:
+    return " to ".join(dict.fromkeys((stent.segments[0].label, stent.segments[-1].label)))
+
+
+def stent_result(stent: Stent) -> str:
+    lumen = "lumen graded" if stent.readable else "lumen not readable, so restenosis is not excluded"
+    return f"{stent.length_mm:.0f} mm long, {stent.diameter_mm:.1f} mm wide; {lumen}"
