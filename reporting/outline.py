@@ -67,7 +67,7 @@ def _stents(analysis: Analysis) -> Fact:
 
 
 def _grafts(analysis: Analysis) -> Fact:
-    if "G" in analysis.cad_rads.modifiers:  # one that is occluded or leaves the scan is not seen, so there is no count
+    if wording.is_grafted(analysis):  # one that is occluded or leaves the scan is not seen, so there is no count
         return Fact("Bypass grafts", "present", wording.GRAFT_NOTICE, warns=True)
     return Fact("Bypass grafts", "not assessed" if analysis.tree.root_mm is None else "none detected")
 

@@ -30,7 +30,7 @@ def report_pdf(analysis: Analysis, run: RunInfo, pages: Sequence[Page], patient_
                 paper.write(text, _HEADING, bold=True)
             else:
                 paper.write(text, _BODY, label="" if label in _SAID_BY_HEADING else label)
-    for page in pages:
+    for page in (page for page in pages if page.main):
         paper.turn(_LONG, _SHORT)
         paper.sheets[-1].picture(_MARGIN, paper.top, paper.bottom - paper.top, page.image)
     for number, sheet in enumerate(paper.sheets, 1):

@@ -13,6 +13,7 @@ SCOPE_NOTICE = "Findings outside the coronaries were not assessed."
 NOT_ASSESSED = "ischaemia (I), non-atherosclerotic causes (E) and the napkin-ring sign"
 NOT_ASSESSED_NOTICE = f"Not assessed: {NOT_ASSESSED}."
 GRAFT_NOTICE = "Grafts are not graded, and a stenosis in a native artery may be bypassed."
+HEAT_NOTICE = "It is drawn only at reported lesions, so a lack of colour is no sign of health."
 NOT_ANALYSED_NOTICE = "This is not a normal result. The coronary arteries were not graded: read the source images."
 NOTHING_DETECTED = "no plaque or stenosis detected by the algorithm"
 
@@ -70,6 +71,10 @@ def is_research(model: ModelInfo | None) -> bool:
     return model is None or not model.evaluated_on_patients
 
 
+def is_grafted(analysis: Analysis) -> bool:
+    return "G" in analysis.cad_rads.modifiers
+
+
 def notices(model: ModelInfo | None) -> list[str]:
     """What every result must say, starting with `RESEARCH_NOTICE`."""
     if model is None:
@@ -94,8 +99,8 @@ def run_notice(run: RunInfo) -> str:
 def meaning(analysis: Analysis) -> str:
     """The category in words."""
     category = analysis.cad_rads.category
-    if category == "N" and "G" in analysis.cad_rads.modifiers:
-        return "bypass grafts, not graded: obstructive disease cannot be ruled out"
+    if category == "N" and is_grafted(analysis):
+        return "bypass grafts are not graded, so obstructive disease cannot be ruled out"
     return NOTHING_DETECTED if category == "0" and is_research(analysis.model) else _CATEGORIES[category]
 
 

@@ -1,5 +1,6 @@
 """Drawing with Pillow and its bundled font, so that pages look the same on every machine."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -13,8 +14,11 @@ from ai_core.geometry.arrays import Array
 from reporting.pages import style
 from reporting.pages.style import Colour
 
+ARROWHEAD = 12  # its length
+
 _OVERSAMPLING = 2
 _HATCH_PERIOD = 10
+_UNBROKEN = re.compile(r"\S*\d (?:mm[23]?\b|HU\b|%)\S*|\S+")  # a word, or a number with its unit
 
 
 class Box(NamedTuple):
@@ -40,6 +44,9 @@ def line_height(size: int) -> int:
     return round(1.3 * size)
 
 
+LINE = line_height(style.SMALL)
+
+
 def text_width(text: str, size: int) -> int:
     return sum(_word(word, size).width for word in text.split(" ")) + text.count(" ") * _space(size)
 
@@ -47,23 +54,31 @@ def text_width(text: str, size: int) -> int:
 def wrapped(text: str, size: int, width: int) -> list[str]:
     """Lines no wider than `width`. A word that is wider by itself is cut."""
     lines: list[str] = []
-    for word in text.split():
+    for word in _UNBROKEN.findall(text):
         if lines and text_width(f"{lines[-1]} {word}", size) <= width:
             lines[-1] += f" {word}"
             continue
         while len(word) > 1 and (whole := text_width(word, size)) > width:
             cut = max(1, int(0.8 * len(word) * width / whole))
             lines += wrapped(word[:cut], size, width)
-            word = word[cut:]
+            word = word[cut:].lstrip()
         lines.append(word)
     return lines
 
 
+def shortened(text: str, size: int, width: int, most: int) -> list[str]:
+    """At most `most` lines, for text that the reports give in full."""
+    lines = wrapped(text, size, width)
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], wrapped(lines[most - 1], size, width - 2 * size)[0] + " ..."]
+
+
 def spread(centres: Sequence[float], widths: Sequence[int], low: int, high: int) -> list[float]:
-    """Left edges that keep labels apart and between `low` and `high`, near their ascending `centres`."""
+    """Leading edges that keep labels apart and between `low` and `high`, near their ascending `centres`."""
     if not widths:
         return []
-    # Less the widths before it, a left edge only has to ascend: the least movement is an isotonic regression.
+    # Less the widths before it, an edge only has to ascend: the least movement is an isotonic regression.
     before = np.cumsum(widths) - widths
     slack = isotonic_regression(np.subtract(centres, np.divide(widths, 2)) - before).x
     return (np.round(np.clip(slack, low, high - sum(widths))) + before).tolist()
@@ -106,12 +121,14 @@ class Canvas:
         size: int = style.BODY,
         colour: Colour = style.INK,
         align: Literal["left", "centre", "right"] = "left",
+        bold: bool = False,
     ) -> int:
         """Write one line and return its right edge."""
         left = round(x - text_width(text, size) * {"left": 0, "centre": 0.5, "right": 1}[align])
         for word in text.split(" "):
             mask = _word(word, size)
-            self.image.paste(colour, (left, round(top)), mask)
+            for shift in range(1 + bold):
+                self.image.paste(colour, (left + shift, round(top)), mask)
             left += mask.width + _space(size)
         self.written.append(text)
         return left - _space(size)
@@ -130,6 +147,23 @@ class Canvas:
         """Diagonal stripes over whatever is there: the mark of something that was not graded."""
         stripes = np.add.outer(np.arange(box.top, box.bottom), np.arange(box.left, box.right)) % _HATCH_PERIOD
         self.image.paste(colour, box.corners, Image.fromarray(stripes < thickness))
+
+    def ladder(self, box: Box) -> None:
+        """The mark of a stent."""
+        self.draw.rectangle((box.left, box.top, box.right - 1, box.bottom - 1), style.BACKGROUND, style.INK, 2)
+        for y in range(box.top + 6, box.bottom - 3, 6):
+            self.fill(Box(box.left, y, box.width, 2), style.INK)
+
+    def arrowhead(self, x: float, y: float, colour: Colour, down: bool = False) -> None:
+        """With its tip at a point, and pointing right unless `down`."""
+        corners = [(-ARROWHEAD, -8), (-ARROWHEAD, 8), (0, 0)]
+        self.draw.polygon([(x + b, y + a) if down else (x + a, y + b) for a, b in corners], colour)
+
+    def scale_bar(self, left: int, top: int, px_per_mm: float, mm: int = 10) -> int:
+        """On a line of small text. Returns its right edge."""
+        bar = Box(left, top + LINE // 2 - 1, round(mm * px_per_mm), 4)
+        self.fill(bar, style.INK)
+        return self.text(bar.right + 8, top, f"{mm} mm", style.SMALL, style.MUTED)
 
     def swatch(self, box: Box, colour: Colour, graded: bool) -> None:
         if graded:

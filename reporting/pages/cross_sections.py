@@ -1,68 +1,107 @@
-"""A row of cross-sections: each lesion beside its reference, or each segment's middle when there is no lesion."""
+"""Rows of cross-sections: through each lesion beside its reference, and through each stent."""
 
-from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ai_core.findings.analysis import Analysis
+from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, points_in
 from reporting import wording
 from reporting.pages import style
-from reporting.pages.canvas import Box, Canvas, line_height
-from reporting.pages.shading import Window
-from reporting.pages.stretch import Mark, Stretch
+from reporting.pages.canvas import LINE, Box, Canvas, wrapped
+from reporting.pages.shading import SOFT_PLAQUE_WINDOW, Window
+from reporting.pages.sheet import Column, Sheet
+from reporting.pages.stretch import Mark, Stented, Stretch
+from reporting.run import RunInfo
 
-_SIDE = 140
-_PAIR_WIDTH = 2 * _SIDE + 28
-_LINE = line_height(style.SMALL)
-_ROW_HEIGHT = _LINE + _SIDE + 2 * _LINE + 12
-_PAIRS_PER_ROW = 4
-
-
-def sections_height(stretch: Stretch) -> int:
-    return _LINE + 4 + _ROW_HEIGHT * max(1, -(-len(stretch.marks) // _PAIRS_PER_ROW))
+_SIDE, _PITCH, _TILES = 192, 198, 6
+_ROW_HEIGHT = _SIDE + 2 * LINE + 10
+_CROP = 4  # pixels off each edge
+_ASIDE_MM = 2
 
 
-def draw_sections(canvas: Canvas, left: int, top: int, stretch: Stretch, window: Window) -> None:
-    where = "at each lesion and its reference" if stretch.marks else "halfway along each segment"
-    heading = f"Cross-sections {where}, {MPR_WIDTH * MPR_MM:.0f} mm wide."
-    canvas.text(left, top, heading, style.SMALL, style.MUTED)
-    top += _LINE + 4
-    for i, mark in enumerate(sorted(stretch.marks, key=lambda mark: mark.point)):
-        row, column = divmod(i, _PAIRS_PER_ROW)
-        _draw_pair(canvas, left + column * _PAIR_WIDTH, top + row * _ROW_HEIGHT, mark, stretch, window)
-    if not stretch.marks:
-        for i, (span, finding) in enumerate(stretch.parts):
-            x = left + i * (_SIDE + 14)
-            canvas.text(x, top, finding.segment.label, style.SMALL)
-            measured = finding.stenosis_percent is not None
-            caption = None if measured else wording.grade(finding)
-            _draw_section(canvas, x, top + _LINE, (span.start + span.stop) // 2, stretch, window, "at", caption)
+class _Tile(NamedTuple):
+    role: str
+    point: int | None
+    window: Window
+    repeat: bool = False  # of the lesion's section, in another window
 
 
-def _draw_pair(canvas: Canvas, left: int, top: int, mark: Mark, stretch: Stretch, window: Window) -> None:
-    lesion = mark.lesion
-    title = f"#{mark.number} {lesion.segment.label} {lesion.stenosis_percent}%, {wording.PLAQUE[lesion.plaque]}"
-    canvas.text(left, top, title, style.SMALL)
-    _draw_section(canvas, left, top + _LINE, mark.point, stretch, window, "lesion at")
-    beside = left + _SIDE + 4
-    if (reference := stretch.reference_point(mark)) is not None:
-        _draw_section(canvas, beside, top + _LINE, reference, stretch, window, "ref. at")
-    else:
-        canvas.fill(Box(beside, top + _LINE + 2, _SIDE, _SIDE), style.PANEL)
-        canvas.text(beside + _SIDE / 2, top + _LINE + _SIDE / 2 - 10, "no reference", style.SMALL, align="centre")
+def section_sheets(stretches: Sequence[Stretch], analysis: Analysis, run: RunInfo) -> list[Sheet]:
+    column, window = Column("Cross-sections", analysis, run), Window.for_lumen(analysis.lumen_hu)
+    for stretch, mark in sorted(((x, mark) for x in stretches for mark in x.marks), key=lambda each: each[1].number):
+        lesion = mark.lesion
+        said = [(wording.narrowing(lesion), style.INK), (wording.risk(lesion), style.CAUTION)]
+        said += [(size, style.MUTED) for size in wording.sizes(lesion)]
+        _draw_row(column, stretch, f"#{mark.number} {lesion.segment.label}", said, _lesion_tiles(stretch, mark, window))
+    for stretch, stented in sorted(
+        ((x, each) for x in stretches for each in x.stents), key=lambda each: each[1].number
+    ):
+        stent = stented.stent
+        said = [(f"in the {wording.stent_site(stent)}", style.INK)]
+        said.append((wording.stent_result(stent), style.MUTED if stent.readable else style.CAUTION))
+        _draw_row(column, stretch, f"Stent {stented.number}", said, _stent_tiles(stented, window.wide))
+    return column.sheets
 
 
-def _draw_section(
-    canvas: Canvas,
-    left: int,
-    top: int,
-    point: int,
-    stretch: Stretch,
-    window: Window,
-    role: str,
-    caption: str | None = None,
-) -> None:
-    """The caption is the lumen's diameter unless another is given."""
-    reading = stretch.reading
-    canvas.image.paste(window.picture(reading.view.sections[point], (_SIDE, _SIDE)), (left, top + 2))
-    lines = [
-        f"{role} {(point - stretch.origin) * MPR_MM:.0f} mm",
-        caption or f"lumen {reading.lumen_diameter_mm[point]:.1f} mm",
+def _lesion_tiles(stretch: Stretch, mark: Mark, usual: Window) -> list[_Tile]:
+    window, aside = usual.wide if mark.lesion.in_stent else usual, points_in(_ASIDE_MM)
+    others = (
+        {"Usual window": usual}
+        if mark.lesion.in_stent
+        else {"Wide window": usual.wide, "Soft plaque window": SOFT_PLAQUE_WINDOW}
+    )
+    return [
+        _Tile("Reference", stretch.reference_point(mark), window),
+        _Tile("Before", mark.point - aside, window),
+        _Tile("Lesion", mark.point, window),
+        _Tile("After", mark.point + aside, window),
+        *(_Tile(role, mark.point, other, repeat=True) for role, other in others.items()),
     ]
-    canvas.lines(left, top + _SIDE + 4, lines, style.SMALL, style.MUTED)
+
+
+def _stent_tiles(stented: Stented, window: Window) -> list[_Tile]:
+    inside = np.linspace(stented.first, stented.last, 9)[1::2].round().astype(int).tolist()
+    return [
+        _Tile("Before", stented.first - points_in(_ASIDE_MM), window),
+        *(_Tile("Stent", point, window) for point in inside),
+        _Tile("After", stented.last + points_in(_ASIDE_MM), window),
+    ]
+
+
+def _draw_row(
+    column: Column, stretch: Stretch, title: str, said: list[tuple[str, style.Colour]], tiles: list[_Tile]
+) -> None:
+    width = column.width - _TILES * _PITCH - 10
+    paragraphs = [(wrapped(wording.capitalised(text), style.SMALL, width), colour) for text, colour in said]
+    row = column.take(max(_ROW_HEIGHT, LINE * (3 + sum(len(lines) for lines, _ in paragraphs))))
+    canvas = column.sheet
+    canvas.fill(row._replace(height=1), style.RULE)
+    canvas.text(row.left, row.top + 3, title, style.LARGE, bold=True)
+    top = row.top + 38
+    for lines, colour in paragraphs:
+        top = canvas.lines(row.left, top, lines, style.SMALL, colour)
+    bottom = row.bottom - LINE - 5
+    right = canvas.scale_bar(row.left, bottom, _SIDE / ((MPR_WIDTH - 2 * _CROP) * MPR_MM), 5)
+    canvas.text(right + 20, bottom, str(tiles[0].window), style.SMALL, style.MUTED)
+    for place, tile in enumerate(tiles):
+        _draw_tile(
+            canvas, Box(row.right - (_TILES - place) * _PITCH + 6, row.top + LINE + 4, _SIDE, _SIDE), stretch, tile
+        )
+
+
+def _draw_tile(canvas: Canvas, box: Box, stretch: Stretch, tile: _Tile) -> None:
+    point, reading = tile.point, stretch.reading
+    place = "" if point is None or tile.repeat else f", at {round((point - stretch.origin) * MPR_MM)} mm"
+    canvas.text(box.left, box.top - LINE, tile.role + place, style.SMALL, bold=tile.role == "Lesion")
+    if point is None or not 0 <= point < stretch.stop:
+        canvas.fill(box, style.PANEL)
+        why = "none in this vessel" if point is None else "not traced"
+        canvas.text(box.left + _SIDE / 2, box.top + (_SIDE - LINE) / 2, why, style.SMALL, style.MUTED, "centre")
+        return
+    section = reading.view.sections[point, _CROP:-_CROP, _CROP:-_CROP]
+    canvas.image.paste(tile.window.picture(section, box[2:]), box.corners)
+    measured = any(span.start <= point < span.stop for span in stretch.graded)
+    caption = str(tile.window) if tile.repeat else f"lumen {reading.lumen_diameter_mm[point]:.1f} mm" * measured
+    canvas.text(box.left, box.bottom + 1, caption, style.SMALL, style.MUTED)

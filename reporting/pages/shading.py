@@ -9,6 +9,7 @@ from ai_core.geometry.arrays import Array
 
 _USUAL_LUMEN_HU = 400.0
 _FAT_FLOOR_HU = -200
+_WIDE_HU = 1200
 
 # Purple through red to yellow: lightness rises with the value, so the order survives without colour vision.
 _HEAT_STOPS = np.array([(110, 30, 170), (200, 50, 120), (250, 130, 30), (255, 245, 70)])
@@ -28,12 +29,21 @@ class Window:
         """Fat stays darker than soft plaque, and the lumen is a light grey that calcium still stands out from."""
         return cls(_FAT_FLOOR_HU, 20 * round(max(400, 1.7 * (lumen_hu or _USUAL_LUMEN_HU)) / 20))
 
+    @property
+    def wide(self) -> "Window":
+        """Blooms less, so that the lumen shows within a stent or beside calcium."""
+        return Window(self.low_hu - 100, 100 * round(max(_WIDE_HU, 1.7 * self.high_hu) / 100))
+
     def __str__(self) -> str:
-        return f"W {self.high_hu - self.low_hu} / L {(self.high_hu + self.low_hu) // 2} HU"
+        return f"W {self.high_hu - self.low_hu} / L {(self.high_hu + self.low_hu) // 2}"
 
     def picture(self, hu: Array, size: tuple[int, int]) -> Image.Image:
         levels = _enlarged((hu - self.low_hu) / (self.high_hu - self.low_hu), size, Image.Resampling.BICUBIC)
         return levels.convert("RGB")
+
+
+SOFT_PLAQUE_WINDOW = Window(-120, 280)
+UNENHANCED_WINDOW = Window(-200, 500)
 
 
 def with_heat(picture: Image.Image, grad_cam: Array) -> Image.Image:
@@ -49,5 +59,6 @@ def heat_legend(size: tuple[int, int]) -> Image.Image:
 
 
 def _enlarged(fractions: Array, size: tuple[int, int], resampling: Image.Resampling) -> Image.Image:
-    levels = np.clip(np.nan_to_num(fractions) * 255, 0, 255).round().astype(np.uint8)
-    return Image.fromarray(levels).resize(size, resampling)
+    """Clipped only afterwards, or the edge of whatever saturates would be blocky."""
+    levels = np.ascontiguousarray(np.nan_to_num(fractions) * 255 + 0.5, np.float32)
+    return Image.fromarray(levels).resize(size, resampling).convert("L")

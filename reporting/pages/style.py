@@ -13,8 +13,9 @@ MUTED = (170, 176, 186)
 INK = (240, 240, 240)
 CAUTION = (255, 214, 110)
 LUMEN = (120, 205, 255)
+GRAFT = (225, 190, 255)
 
-SMALL, BODY, LARGE, TITLE, HEADLINE = 17, 20, 26, 32, 72
+SMALL, BODY, LARGE, TITLE, HEADLINE = 18, 21, 26, 32, 64
 
 # Lowest percent, legend and colour. Blue against yellow to red holds under red-green colour blindness.
 STENOSIS_BANDS = (

@@ -1,88 +1,109 @@
-"""The first page: the category, what qualifies it, the tree and all 18 segments."""
+"""The first page: the category, what qualifies it, the tree, all 18 segments and the figures of the whole heart."""
+
+from dataclasses import replace
 
 from ai_core.findings.analysis import Analysis, SegmentFinding, Status
-from reporting import wording
+from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT, category_of
+from reporting import outline, wording
 from reporting.pages import style
-from reporting.pages.canvas import Box, Canvas, line_height, text_width, wrapped
-from reporting.pages.sheet import INNER_WIDTH, MARGIN, Page, Sheet
+from reporting.pages.canvas import LINE, Box, Canvas, line_height, shortened, wrapped
+from reporting.pages.sheet import INNER_WIDTH, MARGIN, Column, Sheet
 from reporting.pages.tree_map import draw_tree
 from reporting.run import RunInfo
 
-_TREE_WIDTH = 580
-_TABLE_LEFT = MARGIN + _TREE_WIDTH + 20
-_TABLE_WIDTH = MARGIN + INNER_WIDTH - _TABLE_LEFT
-_NAME_X, _SWATCH_X, _GRADE_X, _REMARK_X = 38, 114, 150, 306  # from the table's left edge
-_ROW_HEIGHT = 36
-_LEGEND_HEIGHT = 40
+_TREE_WIDTH, _TABLE_WIDTH, _GAP = 520, 650, 16
+_FACTS_LEFT = MARGIN + _TREE_WIDTH + _TABLE_WIDTH + 2 * _GAP
+_LEAST_TREE_HEIGHT = 460
+_NAME_X, _METER_X, _GRADE_X, _REMARK_X = 34, 108, 162, 314  # from the table's left edge
+_ROW_HEIGHTS = range(42, 26, -1)
+_MOST_LINES = 8  # of a remark
 _INDENT = 26
 
 
-def summary_page(analysis: Analysis, run: RunInfo) -> Page:
-    meaning = wording.meaning(analysis)
-    paragraphs = [
-        (wrapped(text, size, INNER_WIDTH - _INDENT), size, colour)
-        for text, size, colour in (
-            (meaning[0].upper() + meaning[1:], style.TITLE, style.INK),
-            (" ".join(wording.qualifiers(analysis)), style.BODY, style.MUTED),
-            *((note, style.BODY, style.CAUTION) for note in wording.notes(analysis)),
-        )
-    ]
-    verdict_height = line_height(style.HEADLINE) + sum(len(x) * line_height(size) + 6 for x, size, _ in paragraphs)
-    remarks = [wrapped(_remark(f, analysis), style.SMALL, _TABLE_WIDTH - _REMARK_X) for f in analysis.segments]
-    table_height = _ROW_HEIGHT + sum(map(_row_height, remarks))
-    sheet = Sheet("Coronary CTA: summary", analysis, run, verdict_height + 20 + table_height + _LEGEND_HEIGHT)
-
-    _draw_category_bar(sheet, Box(MARGIN, sheet.body.top + 8, 12, verdict_height - 12), analysis)
-    top = sheet.lines(MARGIN + _INDENT, sheet.body.top, [analysis.cad_rads.text], style.HEADLINE)
-    for lines, size, colour in paragraphs:
-        top = sheet.lines(MARGIN + _INDENT, top, lines, size, colour) + 6
-    top += 20
-    bottom = sheet.body.bottom - _LEGEND_HEIGHT
-    draw_tree(sheet, Box(MARGIN, top, _TREE_WIDTH, bottom - top), analysis)
-    _draw_table(sheet, top, analysis, remarks)
-    _draw_legend(sheet, bottom + 14)
-    return sheet.page(1, "summary")
+def summary_sheets(analysis: Analysis, run: RunInfo) -> list[Sheet]:
+    page = Column("Coronary CTA: summary", analysis, run)
+    verdict = replace(page, left=MARGIN + _INDENT, width=_FACTS_LEFT - _GAP - MARGIN - _INDENT)
+    _write_verdict(verdict, analysis)
+    tree = replace(verdict, left=MARGIN, width=_TREE_WIDTH, top=verdict.top + 14)
+    tree.keep(_LEAST_TREE_HEIGHT)
+    table = replace(tree, left=MARGIN + _TREE_WIDTH + _GAP, width=_TABLE_WIDTH)
+    draw_tree(tree.sheet, tree.take(tree.room), analysis)
+    _write_table(table, analysis)
+    _write_facts(replace(page, left=_FACTS_LEFT + 14, width=MARGIN + INNER_WIDTH - _FACTS_LEFT - 14), analysis)
+    return page.sheets
 
 
-def _draw_category_bar(canvas: Canvas, box: Box, analysis: Analysis) -> None:
+def _write_verdict(column: Column, analysis: Analysis) -> None:
+    first = column.sheet
+    column.write(analysis.cad_rads.text, style.HEADLINE, bold=True)
+    column.write(wording.capitalised(wording.meaning(analysis)), style.TITLE)
+    column.top += 4
+    column.write(" ".join(wording.qualifiers(analysis)), colour=style.MUTED)
+    for note in wording.notes(analysis):
+        column.write(note, colour=style.CAUTION)
+    for advice in wording.advice(analysis):
+        column.write(advice)
+    bottom = column.top if column.sheet is first else first.body.bottom
     colour = style.CATEGORY_COLOURS.get(analysis.cad_rads.category)
-    canvas.swatch(box, colour or style.INK, graded=colour is not None)
+    first.swatch(Box(MARGIN, first.body.top + 8, 12, bottom - first.body.top - 8), colour or style.INK, bool(colour))
+
+
+def _write_facts(column: Column, analysis: Analysis) -> None:
+    first = column.sheet
+    first.fill(Box(_FACTS_LEFT, first.body.top, 1, first.body.height), style.RULE)
+    amounts = outline.amounts(analysis)
+    others = [*outline.circumstances(analysis, column.run), outline.not_assessed(), *outline.second_opinion(analysis)]
+    cards = [_card(fact, style.LARGE) for fact in amounts] + [_card(fact, style.BODY) for fact in others]
+    heights = [sum(len(wrapped(text, size, column.width)) * line_height(size) for text, size, *_ in x) for x in cards]
+    gap = min(max((column.room - sum(heights)) // len(cards), 4), 28)
+    for card, height in zip(cards, heights, strict=True):
+        column.keep(height)
+        for paragraph in card:
+            column.write(*paragraph)
+        column.top += gap
+
+
+def _card(fact: outline.Fact, size: int) -> list[tuple[str, int, style.Colour, bool]]:
+    return [
+        (fact.label, style.SMALL, style.MUTED, False),
+        (wording.capitalised(fact.value), size, style.CAUTION if fact.warns else style.INK, True),
+        (fact.detail, style.SMALL, style.INK, False),
+    ]
 
 
 def _remark(finding: SegmentFinding, analysis: Analysis) -> str:
-    plaques = dict.fromkeys(wording.PLAQUE[x.plaque] for x in analysis.lesions if x.segment is finding.segment)
-    return "; ".join(filter(None, [f"{' and '.join(plaques)} plaque" if plaques else "", wording.reason(finding)]))
+    lesions = [lesion for lesion in analysis.lesions if lesion.segment is finding.segment]
+    plaques = dict.fromkeys(wording.PLAQUE[lesion.plaque] for lesion in lesions if not lesion.in_stent)
+    parts = (
+        "stent" * any(finding.segment in stent.segments for stent in analysis.stents),
+        f"{' and '.join(plaques)} plaque" * bool(plaques),
+        "high-risk" * any(lesion.high_risk for lesion in lesions),
+        wording.reason(finding),
+    )
+    return "; ".join(filter(None, parts))
 
 
-def _row_height(remark: list[str]) -> int:
-    return _ROW_HEIGHT + max(len(remark) - 1, 0) * line_height(style.SMALL)
-
-
-def _draw_table(canvas: Canvas, top: int, analysis: Analysis, remarks: list[list[str]]) -> None:
-    left = _TABLE_LEFT
+def _write_table(column: Column, analysis: Analysis) -> None:
+    remarks = [_remark(finding, analysis) for finding in analysis.segments]
+    wraps = [shortened(remark, style.SMALL, _TABLE_WIDTH - _REMARK_X, _MOST_LINES) or [""] for remark in remarks]
+    spare = column.room - LINE * sum(len(lines) - 1 for lines in wraps)
+    height = next((each for each in _ROW_HEIGHTS if each * (len(wraps) + 1) <= spare), _ROW_HEIGHTS[-1])
+    head = column.take(height)
     for x, heading in ((0, "Segment"), (_GRADE_X, "Stenosis"), (_REMARK_X, "Plaque, doubt, or why not graded")):
-        canvas.text(left + x, top + 5, heading, style.SMALL, style.MUTED)
-    top += _ROW_HEIGHT
-    for finding, remark in zip(analysis.segments, remarks, strict=True):
-        graded = finding.status is Status.GRADED
-        colour = style.segment_colour(finding)
-        ink = style.INK if graded else colour
-        canvas.fill(Box(left, top, _TABLE_WIDTH, 1), style.RULE)
-        canvas.text(left + 24, top + 7, f"{finding.segment:d}", style.SMALL, style.MUTED, "right")
-        canvas.text(left + _NAME_X, top + 4, finding.segment.label, colour=ink)
-        if finding.status is not Status.ABSENT:
-            canvas.swatch(Box(left + _SWATCH_X, top + 8, 26, 19), colour, graded)
-        canvas.text(left + _GRADE_X, top + 4, wording.grade(finding), colour=ink)
-        canvas.lines(
-            left + _REMARK_X, top + 7, remark, style.SMALL, style.CAUTION if wording.in_doubt(finding) else ink
-        )
-        top += _row_height(remark)
+        column.sheet.text(head.left + x, head.top, heading, style.SMALL, style.MUTED)
+    for finding, lines in zip(analysis.segments, wraps, strict=True):
+        row = column.take(height + LINE * (len(lines) - 1))
+        column.sheet.fill(row._replace(height=1), style.RULE)
+        _draw_row(column.sheet, row.left, row.top + (height - LINE) // 2, finding, lines)
 
 
-def _draw_legend(canvas: Canvas, top: int) -> None:
-    x = canvas.text(MARGIN, top, "Diameter stenosis:", style.SMALL, style.MUTED) + 18
-    entries = [(label, colour, True) for _, label, colour in style.STENOSIS_BANDS]
-    for label, colour, graded in (*entries, ("not graded (dashed in the tree)", style.INK, False)):
-        canvas.swatch(Box(x, top + 2, 26, 19), colour, graded)
-        canvas.text(x + 34, top, label, style.SMALL)
-        x += 34 + text_width(label, style.SMALL) + 26
+def _draw_row(canvas: Canvas, left: int, top: int, finding: SegmentFinding, remark: list[str]) -> None:
+    colour, percent = style.segment_colour(finding), finding.stenosis_percent
+    ink, obstructed = colour if percent is None else style.INK, (percent or 0) >= OBSTRUCTIVE_PERCENT
+    canvas.text(left + 24, top, f"{finding.segment:d}", style.SMALL, style.MUTED, "right")
+    canvas.text(left + _NAME_X, top - 3, finding.segment.label, colour=ink, bold=obstructed)
+    if finding.status is not Status.ABSENT:
+        width = 44 if percent is None else 8 + 9 * min(category_of(percent), 4)
+        canvas.swatch(Box(left + _METER_X, top + 3, width, 17), colour, percent is not None)
+    canvas.text(left + _GRADE_X, top - 3, wording.grade(finding), colour=ink, bold=obstructed)
+    canvas.lines(left + _REMARK_X, top, remark, style.SMALL, style.CAUTION if wording.in_doubt(finding) else ink)

@@ -1,65 +1,106 @@
-"""The traced tree as an angiographer would see it, coloured and labelled by segment."""
+"""The traced tree as an angiographer would see it, coloured and labelled by segment, with stents and grafts."""
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
 from ai_core.findings.analysis import Analysis, SegmentFinding, Status
-from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
+from ai_core.findings.cad_rads import category_of
 from ai_core.geometry.arrays import Array, Points
 from reporting import wording
 from reporting.pages import style
-from reporting.pages.canvas import Box, Canvas, line_height, text_width, wrapped
+from reporting.pages.canvas import LINE, Box, Canvas, Pen, shortened
+from reporting.pages.labels import Label, place
 
 _VIEWS_DEG = tuple(product((30, 15, 45, 0), (30, 45, 15)))  # (LAO, cranial); the first wins a tie
 _OVERLAP_MM = 6.0
 _MAX_PX_PER_MM = 7.0
-_PADDING = 70
-_CAPTION_HEIGHT = 30
+_PADDING = 44
+_LEGEND_HEIGHT = 3 * LINE + 14
+_LINE_WIDTHS = (4, 5, 7, 9, 11, 11)  # by category, so that the grade reads without colour
 
 
 def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
     canvas.fill(box, style.PANEL)
     traced = [finding for finding in analysis.segments if len(finding.centerline_mm)]
+    top = box.top + 8
+    if wording.is_grafted(analysis):
+        canvas.fill(box._replace(height=46), style.GRAFT)
+        canvas.text(
+            box.left + box.width / 2, top - 3, "BYPASS GRAFTS: not graded", style.LARGE, style.PANEL, "centre", True
+        )
+        top += 46
     if not traced:
         middle = (box.left + box.width / 2, box.top + box.height / 2 - 20)
         canvas.text(*middle, "No coronary artery was traced", style.LARGE, style.CAUTION, "centre")
         return
-    points = np.concatenate([finding.centerline_mm for finding in traced])
+    points = np.concatenate([*(finding.centerline_mm for finding in traced), *analysis.tree.grafts_mm])
     view = max(_VIEWS_DEG, key=lambda angles: _area_covered(points, angles))
     lost = ", ".join(x.segment.label for x in analysis.segments if x.status is Status.NOT_FOUND)
-    warning = wrapped(f"Not found: {lost}" if lost else "", style.BODY, box.width - 24)
-    top = canvas.lines(box.left + 12, box.top + 8, warning, colour=style.CAUTION)
-    area = box._replace(top=top, height=box.bottom - top - _CAPTION_HEIGHT)
+    warning = shortened(f"Not found: {lost}" if lost else "", style.BODY, box.width - 24, 3)
+    top = canvas.lines(box.left + 12, top, warning, colour=style.CAUTION)
+    area = box._replace(top=top, height=box.bottom - top - _LEGEND_HEIGHT)
     matrix, offset = _fit(points, _screen_axes(*view), area)
-    courses = {finding: finding.centerline_mm @ matrix + offset for finding in traced}
-    ostia = [
-        x @ matrix + offset for x in (analysis.tree.left_ostium_mm, analysis.tree.right_ostium_mm) if x is not None
-    ]
-    labels = _place_labels(courses, area)
 
+    def project(points_mm: Points) -> Array:
+        return points_mm @ matrix + offset
+
+    labels = [_label(finding, project(finding.centerline_mm)) for finding in traced]
+    labels += [Label("stent", project(stent.centerline_mm)) for stent in analysis.stents]
+    labels += [Label("graft", project(graft), style.GRAFT) for graft in analysis.tree.grafts_mm]
+    placed = place(labels, area)
     with canvas.pen(area) as pen:
-        for anchor, label in labels.values():
-            nearest = np.clip(anchor, (label.left, label.top), (label.right, label.bottom))
-            pen.line(np.array([anchor, nearest]), style.MUTED, 1)
-        for finding in sorted(traced, key=lambda finding: finding.stenosis_percent or 0):
-            course, percent = courses[finding], finding.stenosis_percent
-            course = np.vstack([course[::4], course[-1]])
-            if percent is None:
-                pen.line(course, style.segment_colour(finding), 4, dash=6)
-            else:
-                pen.line(course, style.stenosis_colour(percent), 9 if percent >= OBSTRUCTIVE_PERCENT else 5)
-        for course in courses.values():
-            pen.disc(course[0], 2.5, style.PANEL, style.PANEL)
-        for ostium in ostia:
-            pen.disc(ostium, 8, style.PANEL, style.INK)
-        for lesion in reversed(analysis.lesions):
-            pen.disc(lesion.position_mm @ matrix + offset, 8, style.stenosis_colour(lesion.stenosis_percent), style.INK)
-    for finding, (_, label) in labels.items():
-        canvas.fill(label, style.PANEL)
-        canvas.text(label.left + 3, label.top, wording.caption(finding), style.SMALL)
-    caption = f"LAO {view[0]}\u00b0, cranial {view[1]}\u00b0. Rings: ostia. Dots: lesions."
-    canvas.text(box.left + 12, area.bottom, caption, style.SMALL, style.MUTED)
+        for each in placed:
+            pen.line(each.leader, style.MUTED, 1)
+        _draw_vessels(pen, traced, analysis, project)
+    for each in placed:
+        each.write(canvas, style.PANEL)
+    _draw_legend(canvas, box.left + 12, area.bottom + 4, view)
+
+
+def _label(finding: SegmentFinding, course: Array) -> Label:
+    if finding.status is Status.TOO_SMALL:
+        return Label(finding.segment.label, course, style.MUTED)
+    return Label(wording.caption(finding), course)
+
+
+def _draw_vessels(
+    pen: Pen, traced: list[SegmentFinding], analysis: Analysis, project: Callable[[Points], Array]
+) -> None:
+    def line(points_mm: Points) -> Array:
+        return project(np.vstack([points_mm[::4], points_mm[-1]]))
+
+    for graft in analysis.tree.grafts_mm:
+        pen.line(line(graft), style.GRAFT, 9)
+        pen.line(line(graft), style.PANEL, 4)
+    for stent in analysis.stents:
+        pen.line(line(stent.centerline_mm), style.INK, 19, dash=3)
+    for finding in sorted(traced, key=lambda finding: finding.stenosis_percent or 0):
+        course, percent = line(finding.centerline_mm), finding.stenosis_percent
+        if percent is None:
+            pen.line(course, style.segment_colour(finding), 2 if finding.status is Status.TOO_SMALL else 5, dash=6)
+        else:
+            pen.line(course, style.stenosis_colour(percent), _LINE_WIDTHS[category_of(percent)])
+    for finding in traced:
+        pen.disc(project(finding.centerline_mm[0]), 2.5, style.PANEL, style.PANEL)
+    for ostium in (analysis.tree.left_ostium_mm, analysis.tree.right_ostium_mm):
+        if ostium is not None:
+            pen.disc(project(ostium), 8, style.PANEL, style.INK)
+    for lesion in reversed(analysis.lesions):
+        pen.disc(project(lesion.position_mm), 9, style.stenosis_colour(lesion.stenosis_percent), style.INK)
+
+
+def _draw_legend(canvas: Canvas, left: int, top: int, view: tuple[int, int]) -> None:
+    x = left
+    for (_, label, colour), width in zip(style.STENOSIS_BANDS, _LINE_WIDTHS, strict=False):
+        canvas.fill(Box(x, top + (LINE - width) // 2, 20, width), colour)
+        x = canvas.text(x + 25, top, label, style.SMALL) + 14
+    lines = [
+        "Dashed: not graded; thin and grey if too small.",
+        f"Rings: ostia. Dots: lesions. LAO {view[0]}\u00b0, cranial {view[1]}\u00b0.",
+    ]
+    canvas.lines(left, top + LINE + 2, lines, style.SMALL, style.MUTED)
 
 
 def _screen_axes(lao_deg: float, cranial_deg: float) -> Array:
@@ -83,29 +124,3 @@ def _fit(points: Points, axes: Array, box: Box) -> tuple[Array, Array]:
     size = np.array([box.width, box.height])
     scale = min(_MAX_PX_PER_MM, *((size - 2 * _PADDING) / np.maximum(high - low, 1)))
     return axes * scale, np.array([box.left, box.top]) + size / 2 - (low + high) / 2 * scale
-
-
-def _place_labels(courses: dict[SegmentFinding, Array], box: Box) -> dict[SegmentFinding, tuple[Array, Box]]:
-    """For each segment, a point on it and the nearest box that covers no vessel and no other label."""
-    vessels = np.concatenate([course[::3] for course in courses.values()])
-    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-    around = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    reaches, fractions = np.array([14, 28, 48, 76, 110]), np.array([0.5, 0.3, 0.75])
-    fraction, reach, direction = (x.ravel() for x in np.meshgrid(fractions, reaches, np.arange(len(around))))
-    placed: dict[SegmentFinding, tuple[Array, Box]] = {}
-    for finding, course in sorted(courses.items(), key=lambda item: len(item[1])):  # short ones have least choice
-        size = np.array([text_width(wording.caption(finding), style.SMALL) + 6, line_height(style.SMALL)])
-        anchors = course[(fraction * len(course)).astype(int)]
-        outward = around[direction] / np.abs(around[direction]).max(axis=1, keepdims=True)
-        centres = anchors + around[direction] * reach[:, None] + outward * size / 2
-        centres = np.clip(centres, (box.left, box.top) + size / 2, (box.right, box.bottom) - size / 2)
-        covered = (np.abs(centres[:, None] - vessels) < size / 2 + 9).all(axis=2).sum(axis=1)
-        cost = reach + 30 * np.abs(fraction - 0.5) + 100 * (covered > 0) + 5 * covered
-        for _, other in placed.values():
-            other_size = np.array([other.width, other.height])
-            apart = np.abs(centres - (other.left, other.top) - other_size / 2)
-            cost += 10_000 * (apart < (size + other_size) / 2 + 2).all(axis=1)
-        best = np.argmin(cost)
-        left, top = np.round(centres[best] - size / 2).astype(int).tolist()
-        placed[finding] = anchors[best], Box(left, top, *size.tolist())
-    return placed
