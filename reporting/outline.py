@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from ai_core.findings.analysis import Analysis, Status
 from ai_core.findings.calcium import ARTERIES
-from ai_core.findings.plaque import LOW_ATTENUATION_HU
 from ai_core.findings.segments import Segment
 from reporting import wording
 from reporting.run import RunInfo
+
+_GRADED = "in the graded segments"
 
 
 class Fact(NamedTuple):
@@ -33,27 +34,36 @@ def calcium(analysis: Analysis) -> Fact:
     if score is None:
         return Fact(label, "not scored", wording.plain(analysis.why_no_calcium))
     arteries = ", ".join(f"{artery} {score.of(artery)}" for artery in ARTERIES)
-    return Fact(label, str(score.agatston), f"{arteries}. Volume {score.volume_mm3:.0f} mm3.")
+    detail = f"{arteries}. Volume {score.volume_mm3:.0f} mm3."
+    return Fact(label, _amount(analysis, score.agatston, within="along the traced arteries"), detail)
 
 
 def _involvement(analysis: Analysis) -> Fact:
-    label, count = "Segment involvement score", analysis.segment_involvement
-    if analysis.cad_rads.has_n and not count:
-        return Fact(label, "not known", "No plaque was detected in what could be read.")
-    return Fact(label, f"{wording.at_least(analysis)}{count}")
+    count = analysis.segment_involvement
+    return Fact(
+        "Segment involvement score", _amount(analysis, count) if count or _any_graded(analysis) else "not known"
+    )
 
 
 def _plaque(analysis: Analysis) -> Fact:
     label, volume = "Plaque volume", analysis.plaque
     if volume is None:
         return Fact(label, "not measured")
-    where = "in the graded segments" + ", outside stents" * bool(analysis.stents)
     soft, hard = round(volume.non_calcified_mm3), round(volume.calcified_mm3)
-    if not soft + hard:
-        return Fact(label, "not known" if analysis.cad_rads.has_n else "0 mm3", f"None was measured {where}.")
-    low = f"{volume.low_attenuation_mm3:.0f} under {LOW_ATTENUATION_HU} HU"
-    detail = f"Non-calcified {soft} ({low}) and calcified {hard} mm3 {where}."
-    return Fact(label, f"{wording.at_least(analysis)}{soft + hard} mm3", detail)
+    kinds = f"Non-calcified {soft} mm3 (low attenuation {volume.low_attenuation_mm3:.0f}), calcified {hard} mm3"
+    detail = f"{kinds}, {_GRADED}{' outside stents' * bool(analysis.stents)}."
+    return Fact(label, _amount(analysis, soft + hard, " mm3"), detail * bool(soft + hard or analysis.stents))
+
+
+def _amount(analysis: Analysis, amount: int, unit: str = "", within: str = _GRADED) -> str:
+    """Under an N, what was not read could add to it."""
+    if analysis.cad_rads.has_n and not amount:
+        return f"0 {within}"
+    return f"{wording.at_least(analysis)}{amount}{unit}"
+
+
+def _any_graded(analysis: Analysis) -> bool:
+    return any(finding.status is Status.GRADED for finding in analysis.segments)
 
 
 def _high_risk(analysis: Analysis) -> Fact:
@@ -75,9 +85,9 @@ def _grafts(analysis: Analysis) -> Fact:
 def _detected(label: str, analysis: Analysis, count: int, where: str) -> Fact:
     if count:
         return Fact(label, f"{count} detected", where, warns=True)
-    if not any(finding.status is Status.GRADED for finding in analysis.segments):
+    if not _any_graded(analysis):
         return Fact(label, "not assessed")
-    return Fact(label, "none in the graded segments" if analysis.cad_rads.has_n else "none detected")
+    return Fact(label, f"none {_GRADED}" if analysis.cad_rads.has_n else "none detected")
 
 
 def _quality(analysis: Analysis) -> Fact:
@@ -86,7 +96,7 @@ def _quality(analysis: Analysis) -> Fact:
         return Fact(label, "not measured")
     detail = f"Aorta {quality.aorta_hu:.0f} HU, noise {quality.noise_hu:.0f} HU."
     if percent := round(100 * quality.unreadable_share):
-        detail += f" Unreadable: {percent}% of the main segments' traced length."
+        detail += f" Main segments {percent}% unreadable."
     return Fact(label, quality.rating, detail)
 
 
@@ -119,7 +129,7 @@ def segment_heading(segment: Segment) -> str:
 
 def sections(analysis: Analysis, run: RunInfo) -> list[Section]:
     """The whole report. A section with nothing to say is left out."""
-    comments = [" ".join(wording.qualifiers(analysis)), *wording.notes(analysis)]
+    comments = [wording.obstructions(analysis), " ".join(wording.qualifiers(analysis)), *wording.notes(analysis)]
     facts = [*amounts(analysis), *circumstances(analysis, run), *second_opinion(analysis)]
     notices = [("Notice", notice) for notice in wording.notices(analysis.model)]
     lesions = [f"Lesion {number}, {wording.lesion_result(x)}" for number, x in enumerate(analysis.lesions, 1)]

@@ -1,8 +1,10 @@
 """What the results say, in ASCII. The reports and the pages both take their sentences from here."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, SegmentFinding, Status
+from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.findings.management import advise
 from ai_core.findings.plaque import LOW_ATTENUATION_HU, SPOTTY_UNDER_MM, Feature, Stent
 from reporting.dicom.identity import PRODUCT, VERSION
@@ -100,12 +102,20 @@ def meaning(analysis: Analysis) -> str:
     """The category in words."""
     category = analysis.cad_rads.category
     if category == "N" and is_grafted(analysis):
-        return "bypass grafts are not graded, so obstructive disease cannot be ruled out"
+        return "non-diagnostic, since the heart has bypass grafts, which are not graded"
     return NOTHING_DETECTED if category == "0" and is_research(analysis.model) else _CATEGORIES[category]
 
 
 def impression(analysis: Analysis) -> str:
     return f"{analysis.cad_rads.text}: {meaning(analysis)}."
+
+
+def obstructions(analysis: Analysis) -> str:
+    """Where they are, worst first; empty when there is none."""
+    found = [finding for finding in analysis.segments if (finding.stenosis_percent or 0) >= OBSTRUCTIVE_PERCENT]
+    found.sort(key=lambda finding: -(finding.stenosis_percent or 0))
+    sites = [f"{x.segment.label} {'occluded' if x.stenosis_percent == 100 else grade(x)}" for x in found]
+    return f"Stenosis of {OBSTRUCTIVE_PERCENT}% or more: {', '.join(sites)}." * bool(sites)
 
 
 def qualifiers(analysis: Analysis) -> list[str]:
@@ -160,6 +170,14 @@ def reason(finding: SegmentFinding) -> str:
 def segment_result(finding: SegmentFinding) -> str:
     result = f"{grade(finding)} stenosis" if finding.status is Status.GRADED else f"not graded, {grade(finding)}"
     return f"{result} ({why})" if (why := reason(finding)) else result
+
+
+def remarks(findings: Iterable[SegmentFinding]) -> str:
+    """The results that have a reason. Segments with the same one share a sentence."""
+    sites: dict[str, list[str]] = {}
+    for finding in filter(reason, findings):
+        sites.setdefault(segment_result(finding), []).append(finding.segment.label)
+    return " ".join(f"{', '.join(labels)}: {result}." for result, labels in sites.items())
 
 
 def narrowing(lesion: Lesion) -> str:

@@ -11,6 +11,7 @@ from ai_core.geometry.volume import Volume
 
 _MARGIN_MM = 14.0
 _AXES, _TURNS = 150, 12
+_NARROW = 0.3  # how much a view's width counts against it
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +47,20 @@ def _crosses() -> Array:
 
 
 def sweep_directions(centerline: Points) -> Array:
-    """(2, 3): the pair that the vessel is least inclined to run along, since there a view folds and mirrors it."""
+    """(2, 3): a pair that the vessel does not run along, since there a view folds and mirrors it, and is narrow in."""
     heading, pairs = tangents(smoothed(centerline, points_in(1)))[:: points_in(2)], _crosses()
-    best = pairs[(np.square(pairs @ heading.T) ** 4).sum(axis=(1, 2)).argmin()]
+    along = pairs @ heading.T
+    cost = (
+        np.square(np.square(along * along)).mean(axis=2)
+        + _NARROW * (np.ptp(along.cumsum(axis=2), axis=2) / len(heading)) ** 2
+    )
+    best = pairs[cost.sum(axis=1).argmin()]
     best = best[np.argsort(-np.ptp(centerline @ best.T, axis=0))]
     return best * np.sign(np.take_along_axis(best, np.abs(best).argmax(axis=1, keepdims=True), axis=1))
 
 
-def curved_views(volume: Volume, centerline: Points) -> tuple[CurvedView, CurvedView]:
-    """Two at right angles. The first shows the wider bend."""
-    first, second = (CurvedView.cut(volume, centerline, across) for across in sweep_directions(centerline))
+def curved_views(volume: Volume, centerline: Points, own_from: int = 0) -> tuple[CurvedView, CurvedView]:
+    """Two at right angles, turned to suit the points from `own_from` on. The first shows their wider bend."""
+    directions = sweep_directions(centerline[max(own_from - points_in(_MARGIN_MM), 0) :])
+    first, second = (CurvedView.cut(volume, centerline, across) for across in directions)
     return first, second

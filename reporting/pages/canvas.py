@@ -96,7 +96,8 @@ class Pen:
         arc = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
         pieces = [points]
         if dash:
-            steps = np.minimum(np.arange(0, arc[-1] + 1, 2 * dash)[:, None] + [0, dash / 2, dash], arc[-1])
+            starts = np.arange(0, arc[-1], 2 * dash)
+            steps = np.column_stack([starts, np.minimum(starts + dash, arc[-1])])
             pieces = list(np.stack([np.interp(steps, arc, axis) for axis in points.T], axis=-1))
         for piece in pieces:
             scaled = ((piece - self._origin) * _OVERSAMPLING).ravel().tolist()

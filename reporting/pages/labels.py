@@ -54,8 +54,11 @@ def place(labels: Sequence[Label], area: Box) -> list[Placed]:
         cost += 100 * (covered > 0) + 5 * covered
         for other in placed:
             other_size = np.array(other.box[2:])
-            cost += 10_000 * _within(centres, (other.box[:2] + other_size / 2)[None], (size + other_size) / 2 + 2)
+            middle = (other.box[:2] + other_size / 2)[None]
+            cost += 10_000 * _within(centres, middle, (size + other_size) / 2 + 2)
             cost += 60 * (_within(centres, np.linspace(*other.leader, 8), size / 2 + 2) > 0)
+            for way in (0.3, 0.6, 0.9):  # nor should its own leader pass under the other
+                cost += 40 * _within(anchors + way * _AROUND * _REACH[:, None], middle, other_size / 2)
         best = np.argmin(cost)
         left, top = np.round(centres[best] - size / 2).astype(int).tolist()
         placed.append(Placed(label, anchors[best], Box(left, top, *size.tolist())))

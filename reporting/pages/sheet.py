@@ -8,7 +8,7 @@ from PIL import Image
 from ai_core.findings.analysis import Analysis
 from reporting import wording
 from reporting.pages import style
-from reporting.pages.canvas import LINE, Box, Canvas, line_height, shortened, wrapped
+from reporting.pages.canvas import LINE, Box, Canvas, line_height, shortened, text_width, wrapped
 from reporting.pages.style import Colour
 from reporting.run import RunInfo
 
@@ -91,6 +91,9 @@ class Column:
     @property
     def sheet(self) -> Sheet:
         if self.index == len(self.sheets):
+            for full in self.sheets[-1:]:
+                left = MARGIN + text_width(full.title, style.TITLE) + 24
+                full.text(left, _BANNER_HEIGHT + 19, "More on the next page", colour=style.CAUTION)
             self.sheets.append(Sheet(self.title + ", continued" * bool(self.index), self.analysis, self.run))
         return self.sheets[self.index]
 

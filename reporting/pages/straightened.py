@@ -65,7 +65,7 @@ def _draw_profile(canvas: Canvas, box: Box, stretch: Stretch, ys: Array) -> None
     for mm in range(0, full_mm + 1, 1 if full_mm <= 6 else 2):
         x = round(box.left + 2 + mm * px_per_mm)
         canvas.fill(Box(x, box.top, 1, box.height), style.RULE)
-        if mm and mm % (2 if full_mm <= 6 else 4) == 0:
+        if mm and mm % (2 if px_per_mm > 12 else 4) == 0:
             canvas.text(x, box.top - LINE, str(mm), style.SMALL, style.MUTED, "centre")
     canvas.text(box.right + _AXIS_WIDTH, box.top - gutter.HEAD_HEIGHT, "Diameter, mm", style.SMALL, align="right")
     step_mm = 10 if box.height > 3 * stretch.length_mm else 20

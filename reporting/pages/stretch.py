@@ -48,6 +48,7 @@ class Stretch:
     parts: tuple[tuple[Span, SegmentFinding], ...]
     marks: tuple[Mark, ...]  # worst first
     stents: tuple[Stented, ...]
+    lost: tuple[SegmentFinding, ...]  # of a main vessel: the segments that were not found
 
     @classmethod
     def of(cls, reading: VesselReading, analysis: Analysis) -> "Stretch":
@@ -69,7 +70,9 @@ class Stretch:
             for number, stent in enumerate(analysis.stents, 1)
             if stent.segments[-1] in spans
         )
-        return cls(reading, start, stop, tuple((x, findings[x.segment]) for x in vessel.spans), marks, stents)
+        parts = tuple((span, findings[span.segment]) for span in vessel.spans)
+        lost = [x for x in analysis.segments if x.status is Status.NOT_FOUND and x.segment.label[1:] == vessel.name]
+        return cls(reading, start, stop, parts, marks, stents, tuple(lost))
 
     @property
     def name(self) -> str:

@@ -14,7 +14,8 @@ from reporting.run import RunInfo
 _TREE_WIDTH, _TABLE_WIDTH, _GAP = 520, 650, 16
 _FACTS_LEFT = MARGIN + _TREE_WIDTH + _TABLE_WIDTH + 2 * _GAP
 _LEAST_TREE_HEIGHT = 460
-_NAME_X, _METER_X, _GRADE_X, _REMARK_X = 34, 108, 162, 314  # from the table's left edge
+_NAME_X, _METER_X, _GRADE_X, _REMARK_X = 34, 108, 162, 306  # from the table's left edge
+_HEADINGS = ((0, "Segment"), (_GRADE_X, "Stenosis"), (_REMARK_X, "Plaque, doubt, or why not graded"))
 _ROW_HEIGHTS = range(42, 26, -1)
 _MOST_LINES = 8  # of a remark
 _INDENT = 26
@@ -38,6 +39,7 @@ def _write_verdict(column: Column, analysis: Analysis) -> None:
     column.write(analysis.cad_rads.text, style.HEADLINE, bold=True)
     column.write(wording.capitalised(wording.meaning(analysis)), style.TITLE)
     column.top += 4
+    column.write(wording.obstructions(analysis))
     column.write(" ".join(wording.qualifiers(analysis)), colour=style.MUTED)
     for note in wording.notes(analysis):
         column.write(note, colour=style.CAUTION)
@@ -88,10 +90,13 @@ def _write_table(column: Column, analysis: Analysis) -> None:
     wraps = [shortened(remark, style.SMALL, _TABLE_WIDTH - _REMARK_X, _MOST_LINES) or [""] for remark in remarks]
     spare = column.room - LINE * sum(len(lines) - 1 for lines in wraps)
     height = next((each for each in _ROW_HEIGHTS if each * (len(wraps) + 1) <= spare), _ROW_HEIGHTS[-1])
-    head = column.take(height)
-    for x, heading in ((0, "Segment"), (_GRADE_X, "Stenosis"), (_REMARK_X, "Plaque, doubt, or why not graded")):
-        column.sheet.text(head.left + x, head.top, heading, style.SMALL, style.MUTED)
+    headed = None
     for finding, lines in zip(analysis.segments, wraps, strict=True):
+        column.keep(height + LINE * (len(lines) - 1))
+        if column.sheet is not headed:
+            head, headed = column.take(height), column.sheet
+            for x, heading in _HEADINGS:
+                headed.text(head.left + x, head.bottom - LINE - 4, heading, style.SMALL, style.MUTED)
         row = column.take(height + LINE * (len(lines) - 1))
         column.sheet.fill(row._replace(height=1), style.RULE)
         _draw_row(column.sheet, row.left, row.top + (height - LINE) // 2, finding, lines)
@@ -105,5 +110,6 @@ def _draw_row(canvas: Canvas, left: int, top: int, finding: SegmentFinding, rema
     if finding.status is not Status.ABSENT:
         width = 44 if percent is None else 8 + 9 * min(category_of(percent), 4)
         canvas.swatch(Box(left + _METER_X, top + 3, width, 17), colour, percent is not None)
-    canvas.text(left + _GRADE_X, top - 3, wording.grade(finding), colour=ink, bold=obstructed)
+    size = style.SMALL if percent is None else style.BODY
+    canvas.text(left + _GRADE_X, top + style.SMALL - size, wording.grade(finding), size, ink, bold=obstructed)
     canvas.lines(left + _REMARK_X, top, remark, style.SMALL, style.CAUTION if wording.in_doubt(finding) else ink)

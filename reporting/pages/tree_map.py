@@ -16,7 +16,7 @@ from reporting.pages.labels import Label, place
 _VIEWS_DEG = tuple(product((30, 15, 45, 0), (30, 45, 15)))  # (LAO, cranial); the first wins a tie
 _OVERLAP_MM = 6.0
 _MAX_PX_PER_MM = 7.0
-_PADDING = 44
+_PADDING = 36
 _LEGEND_HEIGHT = 3 * LINE + 14
 _LINE_WIDTHS = (4, 5, 7, 9, 11, 11)  # by category, so that the grade reads without colour
 
@@ -62,6 +62,8 @@ def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
 def _label(finding: SegmentFinding, course: Array) -> Label:
     if finding.status is Status.TOO_SMALL:
         return Label(finding.segment.label, course, style.MUTED)
+    if finding.status is Status.NON_DIAGNOSTIC:
+        return Label(f"{finding.segment.label} N/D", course)
     return Label(wording.caption(finding), course)
 
 
@@ -97,7 +99,7 @@ def _draw_legend(canvas: Canvas, left: int, top: int, view: tuple[int, int]) -> 
         canvas.fill(Box(x, top + (LINE - width) // 2, 20, width), colour)
         x = canvas.text(x + 25, top, label, style.SMALL) + 14
     lines = [
-        "Dashed: not graded; thin and grey if too small.",
+        "Dashed: non-diagnostic (N/D) or, if grey, too small.",
         f"Rings: ostia. Dots: lesions. LAO {view[0]}\u00b0, cranial {view[1]}\u00b0.",
     ]
     canvas.lines(left, top + LINE + 2, lines, style.SMALL, style.MUTED)

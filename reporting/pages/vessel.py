@@ -17,17 +17,25 @@ from reporting.run import RunInfo
 _LEGEND_HEIGHT = 2 * LINE + 4
 _APART = 20
 _MOST_REMARK_LINES = 3
-_HALF_PAGE_MM = 75  # a longer branch with a lesion gets a whole one
+_SHORT_MAIN_MM, _SHORT_BRANCH_MM = 50, 75  # half a page is enough
 
 
 def vessel_sheets(stretches: Sequence[Stretch], analysis: Analysis, run: RunInfo) -> list[Sheet]:
     """A page has one or two rows, and a row has one vessel or two bare branches."""
-    whole = [x for x in stretches if x.name in MAIN_VESSELS or (not x.bare and x.length_mm > _HALF_PAGE_MM)]
-    whole.sort(key=lambda stretch: stretch.name not in MAIN_VESSELS)
-    bare = sorted((x for x in stretches if x.bare), key=lambda stretch: not stretch.main)
-    rows = [[x] for x in stretches if not x.bare and x not in whole] + [bare[i : i + 2] for i in range(0, len(bare), 2)]
-    pages = [[[stretch]] for stretch in whole] + [rows[i : i + 2] for i in range(0, len(rows), 2)]
+    ordered = sorted(stretches, key=lambda x: (0,) if x.name in MAIN_VESSELS else (1, _is_short(x), not x.main))
+    bare = [stretch for stretch in ordered if stretch.bare]
+    rows = [[stretch] for stretch in ordered if not stretch.bare] + [bare[i : i + 2] for i in range(0, len(bare), 2)]
+    pages: list[list[list[Stretch]]] = []
+    for row in rows:
+        if pages and len(pages[-1]) == 1 and _is_short(pages[-1][0][0]) and _is_short(row[0]):
+            pages[-1].append(row)
+        else:
+            pages.append([row])
     return [_sheet(page, analysis, run) for page in pages]
+
+
+def _is_short(stretch: Stretch) -> bool:
+    return stretch.bare or stretch.length_mm <= (_SHORT_MAIN_MM if stretch.name in MAIN_VESSELS else _SHORT_BRANCH_MM)
 
 
 def _sheet(rows: list[list[Stretch]], analysis: Analysis, run: RunInfo) -> Sheet:
@@ -44,14 +52,14 @@ def _sheet(rows: list[list[Stretch]], analysis: Analysis, run: RunInfo) -> Sheet
 
 
 def _draw_vessel(canvas: Canvas, box: Box, stretch: Stretch, window: Window, titled: bool) -> None:
-    left, top = box.left, box.top
-    remarked = [finding for _, finding in stretch.parts if wording.reason(finding)]
-    said = [f"{finding.segment.label}: {wording.segment_result(finding)}." for finding in remarked]
-    if titled:  # a branch, which has one segment
+    left, top, findings = box.left, box.top, [finding for _, finding in stretch.parts]
+    title, said = stretch.name, wording.remarks([*findings, *stretch.lost])
+    if titled:
+        if stretch.name not in MAIN_VESSELS:  # it has one segment
+            title, said = wording.caption(findings[0]), wording.reason(findings[0])
         canvas.fill(box._replace(height=1), style.RULE)
-        left, top = canvas.text(left, top + 2, wording.caption(stretch.parts[0][1]), style.LARGE) + 20, top + 10
-        said = [wording.reason(finding) for finding in remarked]
-    remarks = shortened(" ".join(said), style.SMALL, box.right - left, _MOST_REMARK_LINES) or [""] * titled
+        left, top = canvas.text(left, top + 2, title, style.LARGE) + 20, top + 10
+    remarks = shortened(said, style.SMALL, box.right - left, _MOST_REMARK_LINES) or [""] * titled
     top = canvas.lines(left, top, remarks, style.SMALL, style.CAUTION if stretch.main else style.MUTED) + 4
     views = box._replace(top=top, height=box.bottom - top)
     edge = draw_straightened(canvas, views, stretch, window)

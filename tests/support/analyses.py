@@ -205,7 +205,7 @@ def read_vessels(vessels, lesions=()):
             reference,
             np.clip(0.03 + 1.2 * (1 - lumen / reference)[:, None] * across, 0, 1),
             Ending.TAPERS,
-            curved_views(volume, vessel.centerline_mm),
+            curved_views(volume, vessel.centerline_mm, vessel.spans[0].start),
         )
         for vessel, (lumen, reference, _) in zip(vessels, profiles, strict=True)
     )
