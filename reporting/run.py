@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
-from pydicom import Dataset
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class PreviousResult:
     sop_class_uid: str
 
     @classmethod
-    def of(cls, result: Dataset) -> "PreviousResult":
+    def of(cls, result: "Dataset") -> "PreviousResult":
         uids = (result.StudyInstanceUID, result.SeriesInstanceUID, result.SOPInstanceUID, result.SOPClassUID)
         return cls(*map(str, uids))
 
@@ -33,6 +34,10 @@ class ResultOptions:
     text_report: bool = True
     pdf: bool = False
     segmentation: bool = False
+
+    def __post_init__(self) -> None:
+        if self.sr_class not in get_args(SrClass):
+            raise ValueError(f"sr_class is one of {', '.join(get_args(SrClass))}, not {self.sr_class!r}")
 
 
 @dataclass(frozen=True)

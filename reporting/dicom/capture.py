@@ -6,7 +6,6 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
-from reporting import wording
 from reporting.dicom.header import Header, Series
 from reporting.pages.sheet import Page
 
@@ -32,6 +31,6 @@ def _capture(page: Page, number: int, header: Header, series: Series) -> Dataset
     capture.BurnedInAnnotation = "NO"  # the pages name no patient
     capture.LossyImageCompression = "00"
     capture.DerivationDescription = page.title
-    capture.ImageComments = " ".join([*wording.notices(header.model), wording.run_notice(header.run)]).strip()
+    capture.ImageComments = header.comments
     capture.DateOfSecondaryCapture, capture.TimeOfSecondaryCapture = capture.ContentDate, capture.ContentTime
     return header.finish(capture)

@@ -35,6 +35,8 @@ class Series(Enum):
     PAGES = 9001, "CAD-RADS pages"
     TEXT_REPORT = 9002, "CAD-RADS report"
     MEASUREMENTS = 9003, "CAD-RADS measurements"
+    PDF = 9004, "CAD-RADS PDF"
+    SEGMENTATION = 9005, "coronary lumen"
     NOT_ANALYSED = 9009, "CCTA not analysed"
 
     def __init__(self, number: int, description: str) -> None:
@@ -69,6 +71,11 @@ class Header:
         except ValueError:
             zone = None
         return self.run.created.astimezone(zone).replace(tzinfo=None, microsecond=0)
+
+    @property
+    def comments(self) -> str:
+        """The notices and what the run replaces, for an object that has no content tree to hold them."""
+        return " ".join([*wording.notices(self.model), wording.run_notice(self.run)]).strip()
 
     def arguments(self, series: Series, instance_number: int = 1) -> dict[str, Any]:
         """The keyword arguments that highdicom's object constructors have in common."""

@@ -2,12 +2,14 @@
 
 from hashlib import sha256
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from ai_core.findings.analysis import ModelInfo
+if TYPE_CHECKING:
+    from ai_core.findings.analysis import ModelInfo
 
 PRODUCT = "ccta-node"
 VERSION = version(PRODUCT)
@@ -20,12 +22,12 @@ def derived_uid(*parts: str) -> UID:
     return _signed(sha256("\0".join(parts).encode()).digest()[:12])
 
 
-def device_uid(model: ModelInfo | None) -> UID:
+def device_uid(model: "ModelInfo | None") -> UID:
     """The same on every installation, and new with each release or set of weights."""
     return derived_uid("device", *software_versions(model))
 
 
-def software_versions(model: ModelInfo | None) -> list[str]:
+def software_versions(model: "ModelInfo | None") -> list[str]:
     return [VERSION] if model is None else [VERSION, f"weights {model.checksum[:16]}"]
 
 

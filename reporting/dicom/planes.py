@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from pydicom import Dataset
 
 from ai_core.errors import UnsuitableInput
-from ai_core.geometry.arrays import Array, Point
+from ai_core.geometry.arrays import Array, Point, Points
 
 FrameChoice: TypeAlias = Mapping[str, Collection[int]]  # frame numbers, from 1, by SOP Instance UID
 
@@ -20,31 +21,52 @@ class Plane:
     instance: Dataset
     frame_number: int | None
 
-    @property
+    @cached_property
     def origin_mm(self) -> Point:
         return self._geometry("PlanePositionSequence", "ImagePositionPatient", 3)
 
-    @property
+    @cached_property
     def directions(self) -> Array:
         """Unit vectors towards the next column and the next row."""
         return self._geometry("PlaneOrientationSequence", "ImageOrientationPatient", 6).reshape(2, 3)
 
+    @cached_property
+    def spacing_mm(self) -> Array:
+        """To the next column and the next row."""
+        return self._geometry("PixelMeasuresSequence", "PixelSpacing", 2)[::-1]
+
+    def to_pixels(self, lps_mm: Points) -> Array:
+        """The (column, row) indices of points, projected onto the plane."""
+        return (lps_mm - self.origin_mm) @ self.directions.T / self.spacing_mm
+
+    def to_lps(self, pixels: Array) -> Points:
+        return self.origin_mm + pixels * self.spacing_mm @ self.directions
+
+    def reference(self) -> Dataset:
+        """An item for a sequence of referenced images."""
+        item = Dataset()
+        item.ReferencedSOPClassUID = self.instance.SOPClassUID
+        item.ReferencedSOPInstanceUID = self.instance.SOPInstanceUID
+        if self.frame_number is not None:
+            item.ReferencedFrameNumber = self.frame_number
+        return item
+
     def box(self, centre_mm: Point, side_mm: float) -> Array:
         """A closed square of (column, row) points, where a pixel's centre is its index + 0.5, kept on the image."""
-        spacing = self._geometry("PixelMeasuresSequence", "PixelSpacing", 2)[::-1]
-        centre = np.clip(self.directions @ (centre_mm - self.origin_mm) / spacing + 0.5, 0, self._size)
-        return self._rectangle(centre - side_mm / 2 / spacing, centre + side_mm / 2 / spacing)
+        centre, half = np.clip(self.to_pixels(centre_mm) + 0.5, 0, self.size), side_mm / 2 / self.spacing_mm
+        return self._rectangle(centre - half, centre + half)
 
     def outline(self) -> Array:
         """The box around the whole image."""
-        return self._rectangle(np.zeros(2), self._size)
+        return self._rectangle(np.zeros(2), self.size)
 
-    @property
-    def _size(self) -> Array:
+    @cached_property
+    def size(self) -> Array:
+        """Columns and rows."""
         return np.array([self.instance.Columns, self.instance.Rows])
 
     def _rectangle(self, low: Array, high: Array) -> Array:
-        (left, top), (right, bottom) = np.clip([low, high], 0.5, self._size - 0.5).round(2)
+        (left, top), (right, bottom) = np.clip([low, high], 0.5, self.size - 0.5).round(2)
         return np.array([[left, top], [right, top], [right, bottom], [left, bottom], [left, top]])
 
     def _geometry(self, group: str, keyword: str, count: int) -> Array:
@@ -63,17 +85,22 @@ class SourcePlanes:
     """The parallel planes that were analysed. Of an instance that `frames` names, only those frames count."""
 
     def __init__(self, sources: Sequence[Dataset], frames: FrameChoice) -> None:
-        self._planes = [Plane(source, number) for source in sources for number in _frame_numbers(source, frames)]
-        if not self._planes:
+        planes = [Plane(source, number) for source in sources for number in _frame_numbers(source, frames)]
+        if not planes:
             raise ValueError("results need at least one source image to refer to")
-        self._normal = np.cross(*self._planes[0].directions)
-        self._heights_mm = np.array([plane.origin_mm for plane in self._planes]) @ self._normal
+        self.normal = np.cross(*planes[0].directions)
+        self.stack = sorted(planes, key=lambda plane: plane.origin_mm @ self.normal)
+        self.heights_mm = np.array([plane.origin_mm for plane in self.stack]) @ self.normal
+
+    def index(self, position_mm: Point) -> int:
+        """Of the nearest plane in `stack`."""
+        return int(np.argmin(np.abs(self.heights_mm - position_mm @ self.normal)))
 
     def nearest(self, position_mm: Point) -> Plane:
-        return self._planes[np.argmin(np.abs(self._heights_mm - position_mm @ self._normal))]
+        return self.stack[self.index(position_mm)]
 
     def middle(self) -> Plane:
-        return self._planes[np.argsort(self._heights_mm)[len(self._planes) // 2]]
+        return self.stack[len(self.stack) // 2]
 
 
 def _frame_numbers(source: Dataset, frames: FrameChoice) -> Sequence[int | None]:

@@ -6,6 +6,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from ai_core.findings.analysis import Analysis, Plaque, Status
+from ai_core.findings.plaque import Feature
+from ai_core.findings.quality import Rating
 from ai_core.findings.segments import Dominance, Segment
 from reporting import wording
 from reporting.dicom.identity import PRODUCT
@@ -17,43 +19,40 @@ def private_scheme() -> CodingSchemeIdentificationItem:
     return CodingSchemeIdentificationItem(PRIVATE_SCHEME, name=f"{PRODUCT} codes", responsible_organization=PRODUCT)
 
 
-def _private(value: str, meaning: str) -> Code:
+def private(value: str, meaning: str) -> Code:
     return Code(value, PRIVATE_SCHEME, meaning)
 
 
+TITLE = codes.DCM.ImagingMeasurementReport
 PROCEDURE = codes.LN.CTUnspecifiedBodyRegion  # the CCTA code is outside TID 1500's value set
 LANGUAGE = CodedConcept("en-US", "RFC5646", "English (United States)")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 FINDING_SITE = Code("363698007", "SCT", "Finding Site")
+SITE_MODIFIER = Code("106233006", "SCT", "Topographical modifier")
 MORPHOLOGY = Code("116676008", "SCT", "Associated Morphology")
-STENOSIS_PERCENT = codes.SCT.LumenDiameterStenosis
-PERCENT = Code("%", "UCUM", "%")
-LESION_LENGTH = Code("408716009", "SCT", "Stenotic Lesion Length")
-LUMEN_DIAMETER = Code("397413000", "SCT", "Vessel lumen diameter")
-LUMEN_AREA = Code("397415007", "SCT", "Vessel lumen cross-sectional area")
-MINIMUM = Code("255605001", "SCT", "Minimum")
-MM, MM2 = Code("mm", "UCUM", "mm"), Code("mm2", "UCUM", "mm2")
-NO_UNITS = Code("1", "UCUM", "no units")
+STENTED = Code("386138005", "SCT", "Stented")
+STENT, GRAFT, CALCIUM = codes.SCT.Stent, codes.SCT.CoronaryArteryGraft, codes.SCT.PathologicCalcification
+HIGH_RISK = codes.DCM.VulnerablePlaque
+NOT_EVALUATED = codes.SCT.NotEvaluated
+QUALITY = codes.DCM.OverallStudyQuality
 
 ASSESSMENT = codes.DCM.CoronaryArteryDiseaseAssessment
 STENOSIS_MODIFIER = codes.DCM.CoronaryArteryDiseaseStenosisAssessmentModifier
 MODIFIER = Code("130721", "DCM", "Coronary Artery Disease Assessment Modifier")  # misspelt in pydicom
 
-CAD_RADS_TEXT = _private("CADRADS", "CAD-RADS 2.0")
-PLAQUE_GRADE = _private("PLAQUEGRADE", "CAD-RADS plaque burden")
-DOMINANCE = _private("DOMINANCE", "Coronary dominance")
-SEGMENT_NUMBER = _private("SCCTSEGMENT", "SCCT segment number")
-SEGMENT_STATUS = _private("STATUS", "Segment status")
-SEGMENTS_GRADED = _private("NGRADED", "Segments graded")
-SEGMENTS_UNREAD = _private("NUNREAD", "Segments non-diagnostic or not found")
-WORST_STENOSIS = _private("WORSTSTENOSIS", "Worst stenosis in a graded segment")
-DIRECT_SCORE = _private("DIRECTSCORE", "Multi-task network score, 0 to 5")
-REFERENCE_DIAMETER = _private("REFDIAMETER", "Reference diameter")
-OBSTRUCTION_PROBABILITY = _private("POBSTRUCTION", "Probability of 50% stenosis or more")
-NOTICE = _private("NOTICE", "Notice")
-RUN = _private("RUN", "Run")
+CAD_RADS_TEXT = private("CADRADS", "CAD-RADS 2.0")
+PLAQUE_GRADE = private("PLAQUEGRADE", "CAD-RADS plaque burden")
+DOMINANCE = private("DOMINANCE", "Coronary dominance")
+SEGMENT_NUMBER = private("SCCTSEGMENT", "SCCT segment number")
+SEGMENT_STATUS = private("STATUS", "Segment status")
+FEATURE = private("FEATURE", "High-risk plaque feature")
+STENT_LUMEN = private("STENTLUMEN", "Lumen in the stent")
+NO_CALCIUM_SCORE = private("NOAGATSTON", "Why there is no calcium score")
+UNBOXED = private("UNBOXED", "Measurements without an image region")
+NOTICE = private("NOTICE", "Notice")
+RUN = private("RUN", "Run")
 
-_CATEGORIES = {
+CATEGORIES = {
     "0": codes.DCM._0DocumentedAbsenceOfCAD,
     "1": codes.DCM._1MinimalNonObstructiveCAD,
     "2": codes.DCM._2MildNonObstructiveCAD,
@@ -64,19 +63,45 @@ _CATEGORIES = {
     "N": codes.DCM.NNonDiagnosticStudy,
 }
 STENOSIS_MODIFIERS = {"4A": codes.DCM._4ASevereStenosis, "4B": codes.DCM._4BSevereStenosis}
-_MODIFIERS = {"N": codes.DCM.NNonDiagnosticSegments, "S": codes.DCM.SStent, "G": codes.DCM.GGraft}
+MODIFIERS = {
+    "N": codes.DCM.NNonDiagnosticSegments,
+    "HRP": private("HRP", "HRP - high-risk plaque"),  # DICOM has codes for CAD-RADS 1 only
+    "S": codes.DCM.SStent,
+    "G": codes.DCM.GGraft,
+}
+PLAQUE_GRADES = {
+    grade: private(f"P{grade}", f"P{grade} - {amount} amount of plaque")
+    for grade, amount in wording.PLAQUE_GRADES.items()
+}
 
 STATUSES = {
-    Status.GRADED: _private("GRADED", "Graded"),
+    Status.GRADED: private("GRADED", "Graded"),
     Status.NON_DIAGNOSTIC: codes.RADLEX.NonDiagnosticQuality,
-    Status.TOO_SMALL: _private("TOOSMALL", "Too small to grade"),
-    Status.ABSENT: _private("ABSENT", "Absent, as normal anatomy allows"),
+    Status.TOO_SMALL: private("TOOSMALL", "Too small to grade"),
+    Status.ABSENT: private("ABSENT", "Absent, as normal anatomy allows"),
     Status.NOT_FOUND: codes.DCM.NotVisualized,
 }
 PLAQUES = {
     Plaque.NON_CALCIFIED: codes.SCT.NonCalcified,
     Plaque.MIXED: codes.SCT.Mixed,
     Plaque.CALCIFIED: codes.SCT.PathologicCalcification,
+}
+FEATURES = {
+    Feature.LOW_ATTENUATION: private("LOWATTENUATION", "Low attenuation"),
+    Feature.POSITIVE_REMODELLING: private("REMODELLING", "Positive remodelling"),
+    Feature.SPOTTY_CALCIUM: private("SPOTTY", "Spotty calcium"),
+}
+STENT_LUMENS = {True: codes.RADLEX.DiagnosticQuality, False: codes.RADLEX.NonDiagnosticQuality}  # by readability
+RATINGS = {
+    Rating.GOOD: codes.DCM.GoodImageQuality,
+    Rating.LIMITED: codes.RADLEX.LimitedQuality,
+    Rating.POOR: codes.DCM.PoorImageQuality,
+}
+ARTERIES = {
+    "LM": codes.SCT.LeftMainCoronaryArtery,
+    "LAD": codes.SCT.LeftAnteriorDescendingCoronaryArtery,
+    "LCx": codes.SCT.CircumflexCoronaryArtery,
+    "RCA": codes.SCT.RightCoronaryArtery,
 }
 DOMINANCES = {
     Dominance.RIGHT: codes.SCT.RightCoronaryDominance,
@@ -106,20 +131,11 @@ SITES = {
 
 
 def category(analysis: Analysis) -> Code:
-    code = _CATEGORIES[analysis.cad_rads.category]
+    code = CATEGORIES[analysis.cad_rads.category]
     if wording.meaning(analysis) == wording.NOTHING_DETECTED:
         # Viewers print the meaning, and the standard's "documented absence of CAD" claims more than is known.
         return code._replace(meaning=f"0 - {wording.NOTHING_DETECTED}")
     return code
-
-
-def modifier(letters: str) -> Code:
-    """DICOM has codes for CAD-RADS 1 only, so the modifiers that version 2 added are private."""
-    return _MODIFIERS.get(letters) or _private(wording.plain(letters), f"CAD-RADS modifier {wording.plain(letters)}")
-
-
-def plaque_grade(grade: int) -> Code:
-    return _private(f"P{grade}", f"P{grade} - {wording.PLAQUE_GRADES[grade]} amount of plaque")
 
 
 def narrowing(stenosis_percent: int) -> Code:
@@ -127,7 +143,3 @@ def narrowing(stenosis_percent: int) -> Code:
     if stenosis_percent == 100:
         return codes.SCT.Occlusion
     return codes.SCT.Stenosis if stenosis_percent else codes.SCT.Plaque
-
-
-def segment_heading(segment: Segment) -> Code:
-    return _private(f"SCCT{segment:d}", f"{segment.label} (segment {segment:d})")

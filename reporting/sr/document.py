@@ -18,6 +18,11 @@ CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 MODIFIES = hd.sr.RelationshipTypeValues.HAS_CONCEPT_MOD
 
 _SR_CLASS_ROOT = "1.2.840.10008.5.1.4.1.1.88."
+_CLASSES = {
+    "comprehensive": hd.sr.ComprehensiveSR,
+    "enhanced": hd.sr.EnhancedSR,
+    "comprehensive-3d": hd.sr.Comprehensive3DSR,
+}
 
 
 def text(name: Code, value: str, relationship: hd.sr.RelationshipTypeValues = CONTAINS) -> hd.sr.ContentItem:
@@ -64,7 +69,7 @@ def provenance(header: Header) -> list[hd.sr.ContentItem]:
 
 
 def document(root: Dataset, sources: Sequence[Dataset], header: Header, series: Series) -> Dataset:
-    """A complete, preliminary, unverified Comprehensive SR that lists every source as evidence."""
+    """A complete, preliminary, unverified SR that lists every source as evidence."""
     first = sources[0]
     blank = blank_reference(first.StudyInstanceUID, first.SeriesInstanceUID, first.SOPInstanceUID, first.SOPClassUID)
     predecessors = [  # only an SR can precede an SR
@@ -72,7 +77,7 @@ def document(root: Dataset, sources: Sequence[Dataset], header: Header, series: 
         for previous in header.run.replaces
         if previous.sop_class_uid.startswith(_SR_CLASS_ROOT)
     ]
-    report = hd.sr.ComprehensiveSR(
+    report = _CLASSES[header.run.options.sr_class](
         evidence=[blank, *sources[1:]],
         content=root,
         is_complete=True,

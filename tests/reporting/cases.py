@@ -4,18 +4,23 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from pydicom.uid import generate_uid
 
 from ai_core.findings.analysis import CadRads, Plaque, SegmentFinding, Status
 from ai_core.findings.segments import Segment as S
 from ai_core.findings.tree import Span, Vessel
 from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Grid
-from reporting import build_results
+from reporting import ResultOptions, build_not_analysed, build_results
+from reporting.dicom.header import Series
+from reporting.dicom.planes import SourcePlanes
 from tests.reporting import sources
 from tests.support import analyses
 
 # Few and thick slices, for tests that need many sets of headers.
 COARSE = Grid.axial(*analyses.GRID.bounds_mm, (30, 2, 2))
+CALCIUM_GRID = Grid.axial(*analyses.GRID.bounds_mm, (3, 0.5, 0.5))
+EVERYTHING = ResultOptions(pdf=True, segmentation=True)
 
 
 @cache
@@ -27,8 +32,38 @@ def headers(kind="classic"):
     return _headers(kind)
 
 
+def calcium_headers(kind="classic"):
+    return _calcium_headers(kind)
+
+
 def results(name, kind="classic"):
-    return _results(name, kind)
+    return _results(name, kind, sources.RUN.options)
+
+
+def all_results(name, kind="classic"):
+    """With the PDF and the segmentation."""
+    return _results(name, kind, EVERYTHING)
+
+
+def every_kind(headers, run=sources.RUN):
+    """An object of each kind, as a receiver reads it, for the least analysis that gives them all."""
+    middle = SourcePlanes(headers, {}).middle()
+    course = middle.to_lps(middle.size / 2) + np.arange(30)[:, None] * MPR_MM * middle.directions[0]
+    vessels = (Vessel("LAD", course, (Span(S.LM, 0, len(course)),)),)
+    base = analysis("no_tree")
+    segments = tuple(SegmentFinding(S.LM, Status.GRADED, course, 0) if x.segment is S.LM else x for x in base.segments)
+    traced = replace(
+        base,
+        segments=segments,
+        tree=replace(base.tree, root_mm=course[0], left_ostium_mm=course[0], vessels=vessels),
+        readings=analyses.read_vessels(vessels),
+        lumen_hu=analyses.LUMEN_HU,
+    )
+    made = build_results(traced, headers, replace(run, options=EVERYTHING)).objects
+    made += build_not_analysed("Slices are 2.5 mm thick.", headers[0], run).objects
+    by_series = {each.SeriesNumber: each for each in made}
+    assert len(by_series) == len(Series)
+    return [sources.reread(each) for each in by_series.values()]
 
 
 @cache
@@ -37,8 +72,14 @@ def _headers(kind):
 
 
 @cache
-def _results(name, kind):
-    return build_results(analysis(name), headers(kind), sources.RUN)
+def _calcium_headers(kind):
+    return getattr(sources, kind)(CALCIUM_GRID, SeriesInstanceUID=generate_uid(), SeriesNumber=3)
+
+
+@cache
+def _results(name, kind, options):
+    run = replace(sources.RUN, options=options)
+    return build_results(analysis(name), headers(kind), run, calcium_sources=calcium_headers(kind))
 
 
 def crowded():

@@ -7,12 +7,14 @@ import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ImplicitVRLittleEndian, generate_uid
+from scipy.spatial.transform import Rotation
 
+from ai_core.geometry.volume import Grid
 from reporting import RunInfo
 from tests.support.analyses import GRID
 
 RUN = RunInfo("first", created=datetime(2026, 3, 4, 5, 6, 7), source_note="Series 7, phase 75 %.")
-STUDY_UID, SERIES_UID = generate_uid(), generate_uid()
+STUDY_UID, SERIES_UID, FRAME_UID = generate_uid(), generate_uid(), generate_uid()
 
 
 def dataset(**attributes):
@@ -29,7 +31,7 @@ def classic(grid=GRID, **attributes):
     ]
 
 
-def enhanced(grid=GRID, phases=1):
+def enhanced(grid=GRID, phases=1, **attributes):
     """One instance that holds the whole stack once per phase."""
     shared = dataset(
         PixelMeasuresSequence=[dataset(**_measures(grid))], PlaneOrientationSequence=[dataset(**_orientation(grid))]
@@ -42,7 +44,16 @@ def enhanced(grid=GRID, phases=1):
         "SharedFunctionalGroupsSequence": [shared],
         "PerFrameFunctionalGroupsSequence": frames,
     }
-    return [_instance(grid, EnhancedCTImageStorage, groups)]
+    return [_instance(grid, EnhancedCTImageStorage, groups | attributes)]
+
+
+def oblique_grid():
+    """Rotated, with falling slice positions, a shear and oblong pixels, and large enough to hold the tree."""
+    shape, affine = (75, 200, 260), np.eye(4)
+    steps = np.array([[0, 0.3, -2.0], [0, 0.9, 0], [0.7, 0, 0]]).T
+    affine[:3, :3] = Rotation.from_euler("xz", [15, 25], degrees=True).as_matrix() @ steps
+    affine[:3, 3] = np.mean(GRID.bounds_mm, axis=0) - affine[:3, :3] @ shape / 2
+    return Grid(shape, affine)
 
 
 def encoded(instance):
@@ -87,6 +98,7 @@ def _instance(grid, sop_class, attributes):
         "SOPInstanceUID": generate_uid(),
         "StudyInstanceUID": STUDY_UID,
         "SeriesInstanceUID": SERIES_UID,
+        "FrameOfReferenceUID": FRAME_UID,
         "Modality": "CT",
         "Manufacturer": "Scanner maker",
         "PatientName": "Test^Patient",

@@ -3,19 +3,19 @@ from dataclasses import replace
 import highdicom as hd
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import CadRads
 from ai_core.geometry.volume import Grid
 from reporting import build_results
 from tests.reporting import cases
-from tests.reporting.sources import RUN, classic, enhanced, named, reread, values
+from tests.reporting.sources import RUN, classic, enhanced, named, oblique_grid, reread, values
 from tests.support.analyses import BUILDERS, GRID
 
 CATEGORY, STENOSIS_MODIFIER, MODIFIER = "130720", "130722", "130721"
 GROUP, TRACKING_NAME, TRACKING_UID, REGION, EVALUATIONS = "125007", "112039", "112040", "111030", "C0034375"
 STENOSIS, SITE, FINDING, MORPHOLOGY, COMMENT = "408715008", "363698007", "121071", "116676008", "121106"
+CALCIUM_SCORE = "450360000"
 
 
 def report_of(name, kind="classic"):
@@ -82,7 +82,7 @@ def test_each_segment_is_a_group_if_traced_and_in_the_root_container_if_not(name
 @pytest.mark.parametrize("name", BUILDERS)
 def test_every_group_has_a_box_and_its_own_tracking_uid(name):
     by_name = groups(report_of(name))
-    source_uids = {source.SOPInstanceUID for source in cases.headers()}
+    source_uids = {source.SOPInstanceUID for source in cases.headers() + cases.calcium_headers()}
     assert "Summary" in by_name
     assert all(box_of(group)[0].ReferencedSOPInstanceUID in source_uids for group in by_name.values())
     assert len({values(group, TRACKING_UID)[0] for group in by_name.values()}) == len(by_name)
@@ -106,20 +106,67 @@ def test_a_lesion_has_its_length_lumen_reference_and_probability():
     assert [values(occluded, code) for code in codes[:3]] == [[], [0], [0]]
 
 
-def test_summary_of_category_n_has_no_reassuring_number():
+def test_under_n_the_first_group_says_so_and_no_group_has_a_score_for_the_patient():
     assert values(groups(report_of("diseased"))["Summary"], "WORSTSTENOSIS") == [74]
-    summary = groups(report_of("partial_tree"))["Summary"]
-    assert values(summary, "WORSTSTENOSIS") == values(summary, "DIRECTSCORE") == []
-    assert values(summary, "NUNREAD") == [5]
+    no_calcium = replace(cases.analysis("calcified").calcium, deposits=())
+    analysis = replace(cases.analysis("partial_tree"), calcium=no_calcium, readings=())
+    report = build_results(analysis, cases.headers(), RUN, calcium_sources=cases.calcium_headers()).objects[0]
+    first = named(report, GROUP)[0]
+    numbers = [item.ConceptNameCodeSequence[0].CodeMeaning for item in first.ContentSequence if item.ValueType == "NUM"]
+    assert numbers == ["CAD-RADS N, NOT DIAGNOSTIC. Segments unread", "Segments graded"]
+    assert values(first, "NUNREAD") == [5]
+    assert (values(report, "SIS"), values(report, CALCIUM_SCORE)) == ([0], [0] * 5)
+    assert not [group for group in named(report, GROUP) if named(group, "SIS") + named(group, CALCIUM_SCORE)]
 
 
-def oblique_grid():
-    """Rotated, with falling slice positions, a shear and oblong pixels, and large enough to hold the tree."""
-    shape, affine = (75, 200, 260), np.eye(4)
-    steps = np.array([[0, 0.3, -2.0], [0, 0.9, 0], [0.7, 0, 0]]).T
-    affine[:3, :3] = Rotation.from_euler("xz", [15, 25], degrees=True).as_matrix() @ steps
-    affine[:3, 3] = np.mean(GRID.bounds_mm, axis=0) - affine[:3, :3] @ shape / 2
-    return Grid(shape, affine)
+@pytest.mark.parametrize("kind", ["classic", "enhanced"])
+def test_calcium_has_its_method_and_volume_and_a_box_per_artery_on_its_own_series(kind):
+    report, unenhanced = report_of("calcified", kind), cases.calcium_headers(kind)
+    by_name = groups(report)
+    (total,) = named(by_name["Summary"], CALCIUM_SCORE)
+    assert (values(by_name["Summary"], CALCIUM_SCORE), values(total, "370129005")) == ([412], ["112055"])
+    assert values(by_name["Summary"], "122660") == [329]
+    assert [values(each, SITE) for each in named(named(report, "UNBOXED")[0], CALCIUM_SCORE)] == [
+        ["3227004"],
+        ["13647002"],
+    ]
+    for deposit in cases.analysis("calcified").calcium.deposits:
+        image, centre = box_of(by_name[f"Calcium {deposit.artery}"])
+        index = cases.CALCIUM_GRID.to_index(deposit.position_mm)
+        assert image.ReferencedSOPInstanceUID == unenhanced[round(index[0]) if kind == "classic" else 0].SOPInstanceUID
+        assert image.get("ReferencedFrameNumber") == (None if kind == "classic" else round(index[0]) + 1)
+        assert centre == pytest.approx(index[:0:-1] + 0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["calcified", "treated"])
+def test_the_calcium_series_is_evidence_only_if_it_was_scored(name):
+    scored = [cases.calcium_headers()] * (name == "calcified")
+    for report in cases.results(name).objects[:2]:
+        listed = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
+        assert [(each.SeriesInstanceUID, len(each.ReferencedSOPSequence)) for each in listed] == [
+            (series[0].SeriesInstanceUID, len(series)) for series in (cases.headers(), *scored)
+        ]
+
+
+def test_high_risk_plaque_stents_grafts_and_quality_have_standard_codes():
+    report = report_of("calcified")
+    risky = groups(report)["Lesion 1"]
+    assert [values(risky, code) for code in (MORPHOLOGY, "122345")] == [["26242008", "122389"], [1.25]]
+    assert values(groups(report)["Summary"], "122376") == [207]
+    assert values(report, "122739") == ["122741"]
+    assert "napkin" in values(report, "373121007")[0]
+    by_name = groups(report_of("treated"))
+    assert [values(by_name["Stent 1"], code) for code in (FINDING, SITE, "408706001")] == [
+        ["65818007"],
+        ["91083009"],
+        [3.6],
+    ]
+    assert values(by_name["Graft 1"], FINDING) == ["264293000"]
+
+
+def test_what_is_not_graded_says_so_in_a_number_that_viewers_show():
+    ungraded = [name for name, group in groups(report_of("treated")).items() if values(group, "LUNGRADED")]
+    assert ungraded == ["Stent 2", "Graft 1", "Segment 7 mLAD"]
 
 
 @pytest.mark.parametrize("grid", [GRID, oblique_grid()], ids=["axial", "oblique"])

@@ -4,23 +4,19 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from pydicom import dcmread
-from pydicom.data import get_charset_files
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
 from ai_core.errors import UnsuitableInput
-from reporting import RunInfo, build_not_analysed, build_results, is_own_result
+from reporting import PreviousResult, ResultOptions, RunInfo, build_not_analysed, build_results, is_own_result
 from tests.reporting import cases
+from tests.reporting.cases import every_kind
 from tests.reporting.sources import RUN, STUDY_UID, all_text, classic, dataset, encoded, reread, values
+from tests.reporting.validators import pdf_text
 from tests.support.analyses import BUILDERS, MODEL
 
 
 def quick(sources=None, run=RUN, **changes):
     return build_results(replace(cases.analysis("no_tree"), **changes), sources or cases.headers(), run)
-
-
-def every_kind(sources, run=RUN):
-    return [reread(x) for x in (*quick(sources, run).objects, *build_not_analysed("No.", sources[0], run).objects)]
 
 
 def texts(results):
@@ -38,7 +34,7 @@ def test_objects_form_three_series_of_the_source_study():
     assert [(x.SeriesNumber, x.SeriesDescription, x.InstanceNumber) for x in objects] == [
         (9003, "RESEARCH AI CAD-RADS measurements", 1),
         (9002, "RESEARCH AI CAD-RADS report", 1),
-        *((9001, "RESEARCH AI CAD-RADS pages", number) for number in range(1, 8)),
+        *((9001, "RESEARCH AI CAD-RADS pages", number) for number in range(1, len(results.pages) + 1)),
     ]
     assert len(uids(results)) == len(objects) + 3
     assert {(x.StudyInstanceUID, x.file_meta.TransferSyntaxUID) for x in objects} == {
@@ -46,6 +42,17 @@ def test_objects_form_three_series_of_the_source_study():
     }
     for capture, page in zip(objects[2:], results.pages, strict=True):
         assert np.array_equal(capture.pixel_array, page.image)
+
+
+def test_options_add_the_pdf_and_the_segmentation_and_drop_the_text_report():
+    usual, objects = cases.results("diseased").objects, cases.all_results("diseased").objects
+    assert list(map(encoded, objects[:-2])) == list(map(encoded, usual))
+    assert [(x.SeriesNumber, x.SeriesDescription, x.SOPClassUID.name) for x in objects[-2:]] == [
+        (9004, "RESEARCH AI CAD-RADS PDF", "Encapsulated PDF Storage"),
+        (9005, "RESEARCH AI coronary lumen", "Segmentation Storage"),
+    ]
+    without = quick(run=replace(RUN, options=ResultOptions(text_report=False)))
+    assert {x.SeriesNumber for x in without.objects} == {9003, 9001}
 
 
 @pytest.mark.parametrize("name", BUILDERS)
@@ -82,8 +89,20 @@ def test_own_text_is_ascii():
 
 
 def test_a_retry_gives_the_same_bytes_whatever_the_slice_order():
-    again = build_results(cases.analysis("diseased"), cases.headers()[::-1], RUN)
-    assert list(map(encoded, again.objects)) == list(map(encoded, cases.results("diseased").objects))
+    run, unenhanced = replace(RUN, options=cases.EVERYTHING), cases.calcium_headers()[::-1]
+    again = build_results(cases.analysis("calcified"), cases.headers()[::-1], run, calcium_sources=unenhanced)
+    assert list(map(encoded, again.objects)) == list(map(encoded, cases.all_results("calcified").objects))
+
+
+def test_every_kind_of_a_later_run_has_new_uids_and_names_what_it_replaces():
+    first = every_kind(cases.headers())
+    second = every_kind(cases.headers(), RunInfo("second", 2, replaces=(PreviousResult.of(first[0]),)))
+    for before, after in zip(first, second, strict=True):
+        assert before.SOPInstanceUID != after.SOPInstanceUID
+        assert before.SeriesInstanceUID != after.SeriesInstanceUID
+        said = pdf_text(after) if after.Modality == "DOC" else after.get("ImageComments") or all_text(after)
+        assert f"Replaces the earlier result {first[0].SOPInstanceUID}" in said
+        assert "Research use only" in said
 
 
 def test_a_later_run_has_new_uids_and_names_what_it_replaces():
@@ -133,37 +152,9 @@ def test_a_run_needs_a_seed_and_a_number(seed, number):
         RunInfo(seed, number)
 
 
-def test_patient_and_study_are_copied_unchanged():
-    unusual = {
-        "PatientSex": "U",
-        "PatientName": "X" * 30 + "^" + "Y" * 33,
-        "OtherPatientIDsSequence": [dataset(PatientID="P2", TypeOfPatientID="TEXT")],
-        "PatientAge": "066Y",
-    }
-    sources = classic(cases.COARSE, **unusual)
-    usual = ("PatientID", "IssuerOfPatientID", "PatientBirthDate", "StudyDescription", "AccessionNumber", "StudyTime")
-    for result in every_kind(sources):
-        for keyword in (*unusual, *usual):
-            assert result[keyword].value == sources[0][keyword].value
-
-
-def test_missing_type_2_attributes_become_empty():
-    missing = ("PatientName", "PatientID", "PatientSex", "PatientBirthDate", "AccessionNumber", "StudyID", "StudyDate")
-    for result in every_kind(classic(cases.COARSE, **dict.fromkeys(missing))):
-        assert all(result[keyword].is_empty for keyword in missing)
-
-
-@pytest.mark.parametrize("example", ["chrGerm", "chrH31", "chrH32", "chrX1", "chrI2"])
-def test_names_keep_their_character_set_and_their_bytes(example):
-    original = dcmread(get_charset_files(f"{example}.dcm")[0])
-    name = original.get_item("PatientName").value
-    sources = classic(cases.COARSE, SpecificCharacterSet=original.SpecificCharacterSet, PatientName=name)
-    for result in every_kind(sources):
-        assert result.get_item("PatientName").value.rstrip() == name.rstrip()
-        assert (result.SpecificCharacterSet, result.PatientName) == (
-            original.SpecificCharacterSet,
-            original.PatientName,
-        )
+def test_an_unknown_sr_class_is_refused_before_any_run():
+    with pytest.raises(ValueError, match="comprehensive-3d, not 'basic'"):
+        ResultOptions(sr_class="basic")
 
 
 def test_sources_are_left_as_they_were():
