@@ -39,10 +39,11 @@ def calcium(analysis: Analysis) -> Fact:
 
 
 def _involvement(analysis: Analysis) -> Fact:
-    count = analysis.segment_involvement
-    return Fact(
-        "Segment involvement score", _amount(analysis, count) if count or _any_graded(analysis) else "not known"
-    )
+    label, count = "Segment involvement score", analysis.segment_involvement
+    if not count and not _any_graded(analysis):
+        return Fact(label, "not known")
+    unread = sum(finding.status in (Status.NON_DIAGNOSTIC, Status.NOT_FOUND) for finding in analysis.segments)
+    return Fact(label, _amount(analysis, count), f"Segments not read: {unread}." * bool(unread))
 
 
 def _plaque(analysis: Analysis) -> Fact:
@@ -50,7 +51,7 @@ def _plaque(analysis: Analysis) -> Fact:
     if volume is None:
         return Fact(label, "not measured")
     soft, hard = round(volume.non_calcified_mm3), round(volume.calcified_mm3)
-    kinds = f"Non-calcified {soft} mm3 (low attenuation {volume.low_attenuation_mm3:.0f}), calcified {hard} mm3"
+    kinds = f"Calcified {hard} mm3, non-calcified {soft} mm3 ({volume.low_attenuation_mm3:.0f} mm3 low attenuation)"
     detail = f"{kinds}, {_GRADED}{' outside stents' * bool(analysis.stents)}."
     return Fact(label, _amount(analysis, soft + hard, " mm3"), detail * bool(soft + hard or analysis.stents))
 
@@ -113,7 +114,8 @@ def circumstances(analysis: Analysis, run: RunInfo) -> list[Fact]:
 
 
 def second_opinion(analysis: Analysis) -> list[Fact]:
-    if analysis.direct_score is None:
+    """None for category N, where a number would pass for a grade."""
+    if analysis.direct_score is None or analysis.cad_rads.category == "N":
         return []
     caveat = "It leaves out what could not be read." * analysis.cad_rads.has_n
     return [Fact("Multi-task network's own score", f"{analysis.direct_score:.1f} on the 0-5 scale", caveat)]

@@ -7,6 +7,7 @@ from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, Segme
 from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.findings.management import advise
 from ai_core.findings.plaque import LOW_ATTENUATION_HU, SPOTTY_UNDER_MM, Feature, Stent
+from ai_core.findings.tree import Ending
 from reporting.dicom.identity import PRODUCT, VERSION
 from reporting.run import RunInfo
 
@@ -15,7 +16,7 @@ SCOPE_NOTICE = "Findings outside the coronaries were not assessed."
 NOT_ASSESSED = "ischaemia (I), non-atherosclerotic causes (E) and the napkin-ring sign"
 NOT_ASSESSED_NOTICE = f"Not assessed: {NOT_ASSESSED}."
 GRAFT_NOTICE = "Grafts are not graded, and a stenosis in a native artery may be bypassed."
-HEAT_NOTICE = "It is drawn only at reported lesions, so a lack of colour is no sign of health."
+HEAT_NOTICE = "Drawn only at reported lesions, so a lack of colour is no sign of health."
 NOT_ANALYSED_NOTICE = "This is not a normal result. The coronary arteries were not graded: read the source images."
 NOTHING_DETECTED = "no plaque or stenosis detected by the algorithm"
 
@@ -56,6 +57,12 @@ _USUAL_REASONS = {
     Status.ABSENT: "not seen; normal anatomy may lack it",
     Status.NOT_FOUND: "expected, but not traced",
 }
+_EARLY_ENDS = {
+    Ending.OCCLUDED: "at an occlusion",
+    Ending.LEAVES_SCAN: "at the edge of the scan",
+    Ending.BLURRED: "in artefact",
+    Ending.LOST: "early",
+}
 _SPELLED_OUT = str.maketrans({"\u2265": ">=", "\u2264": "<=", "\u00b1": "+/-", "\u2013": "-", "\u2014": "-"})
 
 
@@ -66,7 +73,8 @@ def plain(text: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A name such as pLAD stays as it is."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
 def is_research(model: ModelInfo | None) -> bool:
@@ -157,9 +165,20 @@ def in_doubt(finding: SegmentFinding) -> bool:
     return finding.status is Status.GRADED and bool(finding.reason)
 
 
+def flagged_grade(finding: SegmentFinding) -> str:
+    return grade(finding) + " (?)" * in_doubt(finding)
+
+
 def caption(finding: SegmentFinding) -> str:
     """Name and grade, for a picture that has no room for the reason."""
-    return f"{finding.segment.label} {grade(finding)}{' (?)' if in_doubt(finding) else ''}"
+    return f"{finding.segment.label} {flagged_grade(finding)}"
+
+
+def short_caption(finding: SegmentFinding) -> str:
+    """For a label among others. Beside the hatching or dashes, a segment that is too small needs only its name."""
+    if finding.status is Status.GRADED:
+        return caption(finding)
+    return finding.segment.label + " N/D" * (finding.status is Status.NON_DIAGNOSTIC)
 
 
 def reason(finding: SegmentFinding) -> str:
@@ -180,6 +199,11 @@ def remarks(findings: Iterable[SegmentFinding]) -> str:
     return " ".join(f"{', '.join(labels)}: {result}." for result, labels in sites.items())
 
 
+def early_end(ending: Ending) -> str:
+    """Empty for a vessel that was followed to its natural end."""
+    return f"The trace stops {_EARLY_ENDS[ending]}: nothing beyond was read." if ending in _EARLY_ENDS else ""
+
+
 def narrowing(lesion: Lesion) -> str:
     """The grade and the plaque's type. Metal hides the type in a stent."""
     degree = "occlusion" if lesion.stenosis_percent == 100 else f"{lesion.stenosis_percent}% stenosis"
@@ -194,7 +218,7 @@ def sizes(lesion: Lesion) -> list[str]:
         f"likely {lesion.likely_percent[0]}-{lesion.likely_percent[1]}%",
         f"{lesion.length_mm:.0f} mm long",
         f"minimal lumen {lesion.minimal_diameter_mm:.1f} mm ({lesion.minimal_area_mm2:.1f} mm2)",
-        f"reference {lesion.reference_diameter_mm:.1f} mm",
+        f"interpolated reference {lesion.reference_diameter_mm:.1f} mm",
     ]
 
 

@@ -83,8 +83,8 @@ def _draw_pair(canvas: Canvas, room: Box, score: CalciumScore, slab: slice) -> N
     high, low = grid.to_lps(np.array([(slab.stop - 1, 0, 0), (slab.start, 0, 0)]))[:, 2]
     count = "All slices" if len(labels) == grid.shape[0] else f"{len(labels)} slices"
     where = f"{count}, z {high:.1f} to {low:.1f} mm" if len(labels) > 1 else f"Slice at z {low:.1f} mm"
-    canvas.text(room.left, room.top, where, style.SMALL)
-    canvas.scale_bar(room.left + room.width + 6, room.top, px_per_mm, 20)
+    right = canvas.text(room.left, room.top, where, style.SMALL)
+    canvas.scale_bar(max(marked.left, right + 20), room.top, px_per_mm, 20)
     picture = UNENHANCED_WINDOW.picture(score.scan.values[slab].max(axis=0), plain[2:])
     canvas.image.paste(picture, plain.corners)
     canvas.image.paste(picture.point(lambda grey: 0.7 * grey), marked.corners)

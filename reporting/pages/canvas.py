@@ -155,10 +155,19 @@ class Canvas:
         for y in range(box.top + 6, box.bottom - 3, 6):
             self.fill(Box(box.left, y, box.width, 2), style.INK)
 
-    def arrowhead(self, x: float, y: float, colour: Colour, down: bool = False) -> None:
-        """With its tip at a point, and pointing right unless `down`."""
-        corners = [(-ARROWHEAD, -8), (-ARROWHEAD, 8), (0, 0)]
-        self.draw.polygon([(x + b, y + a) if down else (x + a, y + b) for a, b in corners], colour)
+    def arrowhead(self, x: float, y: float, colour: Colour) -> None:
+        """Pointing right, with its tip at a point."""
+        self.draw.polygon([(x - ARROWHEAD, y - 8), (x - ARROWHEAD, y + 8), (x, y)], colour)
+
+    def key(self, left: int, top: int, sample_width: int, name: str) -> int:
+        """Name a sample that the caller draws at `left`, on a line of small text. Returns where the next can start."""
+        return self.text(left + sample_width + 5, top, name, style.SMALL, style.MUTED) + 14
+
+    def stenosis_keys(self, left: int, top: int) -> int:
+        for band in style.BANDS:
+            self.fill(Box(left, top + (LINE - band.width) // 2, 20, band.width), band.colour)
+            left = self.key(left, top, 20, band.legend)
+        return left
 
     def scale_bar(self, left: int, top: int, px_per_mm: float, mm: int = 10) -> int:
         """On a line of small text. Returns its right edge."""

@@ -19,6 +19,7 @@ _SIDE, _PITCH, _TILES = 192, 198, 6
 _ROW_HEIGHT = _SIDE + 2 * LINE + 10
 _CROP = 4  # pixels off each edge
 _ASIDE_MM = 2
+_TICK = 8
 
 
 class _Tile(NamedTuple):
@@ -33,6 +34,7 @@ def section_sheets(stretches: Sequence[Stretch], analysis: Analysis, run: RunInf
     for stretch, mark in sorted(((x, mark) for x in stretches for mark in x.marks), key=lambda each: each[1].number):
         lesion = mark.lesion
         said = [(wording.narrowing(lesion), style.INK), (wording.risk(lesion), style.CAUTION)]
+        said.append((wording.reason(analysis.segments[lesion.segment - 1]), style.CAUTION))
         said += [(size, style.MUTED) for size in wording.sizes(lesion)]
         _draw_row(column, stretch, f"#{mark.number} {lesion.segment.label}", said, _lesion_tiles(stretch, mark, window))
     for stretch, stented in sorted(
@@ -54,9 +56,9 @@ def _lesion_tiles(stretch: Stretch, mark: Mark, usual: Window) -> list[_Tile]:
     )
     return [
         _Tile("Reference", stretch.reference_point(mark), window),
-        _Tile("Before", mark.point - aside, window),
+        _Tile("Proximal", mark.point - aside, window),
         _Tile("Lesion", mark.point, window),
-        _Tile("After", mark.point + aside, window),
+        _Tile("Distal", mark.point + aside, window),
         *(_Tile(role, mark.point, other, repeat=True) for role, other in others.items()),
     ]
 
@@ -64,9 +66,9 @@ def _lesion_tiles(stretch: Stretch, mark: Mark, usual: Window) -> list[_Tile]:
 def _stent_tiles(stented: Stented, window: Window) -> list[_Tile]:
     inside = np.linspace(stented.first, stented.last, 9)[1::2].round().astype(int).tolist()
     return [
-        _Tile("Before", stented.first - points_in(_ASIDE_MM), window),
+        _Tile("Proximal", stented.first - points_in(_ASIDE_MM), window),
         *(_Tile("Stent", point, window) for point in inside),
-        _Tile("After", stented.last + points_in(_ASIDE_MM), window),
+        _Tile("Distal", stented.last + points_in(_ASIDE_MM), window),
     ]
 
 
@@ -102,6 +104,10 @@ def _draw_tile(canvas: Canvas, box: Box, stretch: Stretch, tile: _Tile) -> None:
         return
     section = reading.view.sections[point, _CROP:-_CROP, _CROP:-_CROP]
     canvas.image.paste(tile.window.picture(section, box[2:]), box.corners)
+    for x in (box.left, box.right - _TICK):  # they point at the vessel, which may have a vein or a branch beside it
+        canvas.fill(Box(x, box.top + _SIDE // 2 - 1, _TICK, 2), style.LUMEN)
+    for y in (box.top, box.bottom - _TICK):
+        canvas.fill(Box(box.left + _SIDE // 2 - 1, y, 2, _TICK), style.LUMEN)
     measured = any(span.start <= point < span.stop for span in stretch.graded)
     caption = str(tile.window) if tile.repeat else f"lumen {reading.lumen_diameter_mm[point]:.1f} mm" * measured
     canvas.text(box.left, box.bottom + 1, caption, style.SMALL, style.MUTED)

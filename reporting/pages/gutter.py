@@ -1,6 +1,6 @@
 """The marks that stand beside a picture of a vessel, so that none covers anatomy. The vessel runs downwards."""
 
-from ai_core.findings.analysis import SegmentFinding, Status
+from ai_core.findings.analysis import SegmentFinding
 from ai_core.geometry.arrays import Array
 from reporting import wording
 from reporting.pages import style
@@ -10,7 +10,7 @@ from reporting.pages.style import Colour
 
 HEAD_HEIGHT = 2 * LINE + 2  # above the pictures
 GAP = ARROWHEAD + 4  # next to the picture, for ticks and arrowheads
-_BAR, _LADDER, _LEADER = 10, 12, 16
+_BAR, _LADDER, _LEADER = 11, 12, 16
 
 
 def bars_width(stretch: Stretch) -> int:
@@ -22,7 +22,7 @@ def draw_ticks(canvas: Canvas, picture: Box, stretch: Stretch, ys: Array) -> Non
     for bound in (*(span.start for span, _ in stretch.parts), stretch.stop - 1):
         canvas.fill(Box(picture.left - GAP + 3, round(ys[bound]) - 1, GAP - 3, 2), style.MUTED)
     for mark in reversed(stretch.marks):
-        canvas.arrowhead(picture.left - 2, ys[mark.point], style.stenosis_colour(mark.lesion.stenosis_percent))
+        canvas.arrowhead(picture.left - 2, ys[mark.point], mark.colour)
 
 
 def draw_bars(canvas: Canvas, picture: Box, stretch: Stretch, ys: Array) -> None:
@@ -33,11 +33,10 @@ def draw_bars(canvas: Canvas, picture: Box, stretch: Stretch, ys: Array) -> None
         return Box(x, round(ys[first]), width, max(round(ys[last]) - round(ys[first]), 2))
 
     for span, finding in stretch.parts:
-        bar = extent(left, _BAR, span.start, span.stop - 1)
+        percent = finding.stenosis_percent
+        bar = extent(left, _BAR if percent is None else style.band(percent).width, span.start, span.stop - 1)
         canvas.swatch(
-            bar._replace(top=bar.top + 1, height=bar.height - 1),
-            style.segment_colour(finding),
-            finding.status is Status.GRADED,
+            bar._replace(top=bar.top + 1, height=bar.height - 1), style.segment_colour(finding), percent is not None
         )
     for stented in stretch.stents:
         canvas.ladder(extent(left + _BAR + 3, _LADDER, stented.first, stented.last))
@@ -71,7 +70,7 @@ def names_width(stretch: Stretch, grades: bool) -> int:
 
 
 def _segment_name(finding: SegmentFinding, grades: bool) -> str:
-    return wording.caption(finding) if grades and finding.status is Status.GRADED else finding.segment.label
+    return wording.short_caption(finding) if grades else finding.segment.label
 
 
 def _lesion_name(mark: Mark, grades: bool) -> str:

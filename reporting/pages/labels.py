@@ -56,7 +56,7 @@ def place(labels: Sequence[Label], area: Box) -> list[Placed]:
             other_size = np.array(other.box[2:])
             middle = (other.box[:2] + other_size / 2)[None]
             cost += 10_000 * _within(centres, middle, (size + other_size) / 2 + 2)
-            cost += 60 * (_within(centres, np.linspace(*other.leader, 8), size / 2 + 2) > 0)
+            cost += 60 * (_within(centres, np.linspace(other.anchor, other.leader[1], 8), size / 2 + 2) > 0)
             for way in (0.3, 0.6, 0.9):  # nor should its own leader pass under the other
                 cost += 40 * _within(anchors + way * _AROUND * _REACH[:, None], middle, other_size / 2)
         best = np.argmin(cost)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from ai_core.geometry.arrays import Array
+from reporting.pages import style
 
 _USUAL_LUMEN_HU = 400.0
 _FAT_FLOOR_HU = -200
@@ -16,6 +18,7 @@ _HEAT_STOPS = np.array([(110, 30, 170), (200, 50, 120), (250, 130, 30), (255, 24
 _LEVELS = np.linspace(0, 1, 256)
 _HEAT_COLOURS = np.stack([np.interp(_LEVELS, np.linspace(0.25, 1, 4), stops) for stops in _HEAT_STOPS.T], axis=1)
 _HEAT_OPACITY = np.interp(_LEVELS, (0.15, 0.45), (0, 0.65))  # fixed, never scaled to the vessel's own maximum
+_OUTLINED_FROM = 0.25
 _HEAT_RGBA = np.column_stack([_HEAT_COLOURS, 255 * _HEAT_OPACITY]).round().astype(np.uint8)
 
 
@@ -51,7 +54,11 @@ def with_heat(picture: Image.Image, grad_cam: Array) -> Image.Image:
     heat = _enlarged(grad_cam, picture.size, Image.Resampling.BILINEAR)
     heat.putpalette(_HEAT_RGBA.tobytes(), "RGBA")
     overlay = heat.convert("RGBA")
-    return Image.composite(overlay.convert("RGB"), picture, overlay)
+    shown = Image.composite(overlay.convert("RGB"), picture, overlay)
+    # On a grey monitor, bright heat over an occlusion would pass for an open lumen if it had no outline.
+    inside = np.asarray(heat) >= 255 * _OUTLINED_FROM
+    shown.paste(style.INK, mask=Image.fromarray(inside & ~ndimage.binary_erosion(inside, border_value=1)))
+    return shown
 
 
 def heat_legend(size: tuple[int, int]) -> Image.Image:

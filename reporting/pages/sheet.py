@@ -27,7 +27,7 @@ class Page:
     title: str
     image: Image.Image  # RGB
     text: str  # every word that is drawn on it
-    main: bool = True  # false when it shows only branches without a lesion, a stent or a doubt
+    main: bool = True  # false when it shows only branches without a lesion, a stent, a doubt or an early end
 
 
 def _footer(analysis: Analysis | None, run: RunInfo) -> list[tuple[str, Colour]]:

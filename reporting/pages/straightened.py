@@ -1,5 +1,8 @@
 """A vessel's straightened views, plain and under Grad-CAM, and its lumen profile, all on one vertical axis."""
 
+from functools import cache, partial
+from typing import NamedTuple
+
 import numpy as np
 
 from ai_core.findings.analysis import Status
@@ -12,27 +15,38 @@ from reporting.pages.stretch import Stretch
 
 _MAX_PX_PER_MM = 8.0
 _MOST_OF_WIDTH = 0.1  # for one view
-_ANGLES_DEG = (0, 90)
-_LEAST_PITCH = 76
+_LEAST_PITCH = 82
 _AXIS_WIDTH = 42
 _TOO_WIDE_MM = 12
 
 
-def draw_straightened(canvas: Canvas, box: Box, stretch: Stretch, window: Window) -> int:
-    """Against the right edge of `box`. Returns its own left edge. Nothing is drawn over the plain views."""
+class _View(NamedTuple):
+    wide: bool  # its window
+    angle_deg: int
+
+
+def draw_straightened(canvas: Canvas, box: Box, stretch: Stretch, window: Window, leave: int) -> int:
+    """Against the right edge of `box`, with more angles where that still leaves a width of `leave` free.
+
+    Returns its own left edge. Nothing is drawn over the plain views.
+    """
     width_mm, top = MPR_WIDTH * MPR_MM, box.top + gutter.HEAD_HEIGHT
     px_per_mm = min(_MAX_PX_PER_MM, (box.bottom - top) / stretch.length_mm, _MOST_OF_WIDTH * box.width / width_mm)
     size = (max(round(width_mm * px_per_mm), 1), max(int(stretch.length_mm * px_per_mm), 1))
-    points = np.arange(stretch.start, stretch.stop)
-    cuts = {f"{angle}\u00b0": stretch.reading.view.longitudinal(angle, positions=points) for angle in _ANGLES_DEG}
-    views = {name: window.picture(hu, size) for name, hu in cuts.items()}
-    first = next(iter(cuts))
-    if stretch.stents:
-        views["wide"] = window.wide.picture(cuts[first], size)
-    views["Grad-CAM"] = with_heat(views[first], stretch.heat[points])
-
     pitch, profile_width = max(size[0] + gutter.GAP, _LEAST_PITCH), 80 if stretch.bare else 116
     profile = Box(box.right - _AXIS_WIDTH - profile_width, top, profile_width, size[1])
+    names_width = gutter.names_width(stretch, grades=True)
+
+    points = np.arange(stretch.start, stretch.stop)
+    cut = cache(partial(stretch.reading.view.longitudinal, positions=points))
+    whitest_first = sorted((0, 90), key=lambda angle: -np.count_nonzero(cut(angle) > window.high_hu))
+    room = (profile.left - names_width - box.left - leave) // pitch - 1
+    views = {
+        f"{'wide ' * wide}{angle}\u00b0": (window.wide if wide else window).picture(cut(angle), size)
+        for wide, angle in _plain_views(whitest_first * stretch.blooms(window), room)
+    }
+    views["Grad-CAM"] = with_heat(next(iter(views.values())), stretch.heat[points])
+
     strips = [Box(profile.left - pitch * place, top, *size) for place in range(len(views), 0, -1)]
     ys = top + (np.arange(stretch.stop) + 0.5 - stretch.start) * size[1] / len(points)
     for (name, picture), strip in zip(views.items(), strips, strict=True):
@@ -44,7 +58,17 @@ def draw_straightened(canvas: Canvas, box: Box, stretch: Stretch, window: Window
     _hatch_ungraded(canvas, strips[-1], stretch, ys, style.MUTED)
     _draw_profile(canvas, profile, stretch, ys)
     canvas.scale_bar(canvas.text(strips[0].left, box.top, "Straightened", style.SMALL) + 14, box.top, px_per_mm)
-    return strips[0].left - gutter.names_width(stretch, grades=True)
+    return strips[0].left - names_width
+
+
+def _plain_views(wide_angles_deg: list[int], room: int) -> list[_View]:
+    """Two at right angles and the first wide one, then as many more as there is room for."""
+    wide = [_View(True, angle) for angle in wide_angles_deg]
+    views = [_View(False, 0), _View(False, 90), *wide[:1]]
+    for more in (wide[1:], [_View(False, 45), _View(False, 135)]):
+        if len(views) + len(more) <= room:
+            views += more
+    return sorted(views)
 
 
 def _hatch_ungraded(canvas: Canvas, box: Box, stretch: Stretch, ys: Array, colour: style.Colour) -> None:

@@ -8,14 +8,17 @@ from ai_core.findings.analysis import Analysis, Lesion, SegmentFinding, Status, 
 from ai_core.findings.plaque import Stent
 from ai_core.findings.tree import MAIN_VESSELS, Span
 from ai_core.geometry.arrays import Array, Point
-from ai_core.geometry.mpr import MPR_MM, points_in
+from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, points_in
 from reporting import wording
+from reporting.pages import style
+from reporting.pages.shading import Window
 
 LEAD_IN_MM = 4.0  # of the parent, so that a lesion at a branch's origin is seen in its setting
 
 _CLEAR_OF_LESION_MM = 5.0
 _HEALTHY_RATIO = 0.95
 _FADE_MM = 2.0
+_WALL = slice(MPR_WIDTH // 2 - points_in(2), MPR_WIDTH // 2 + points_in(2))  # of a section: the lumen and its wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,10 @@ class Mark:
     number: int  # the lesion's, the same in the reports
     lesion: Lesion
     point: int
+
+    @property
+    def colour(self) -> style.Colour:
+        return style.band(self.lesion.stenosis_percent).colour
 
     @property
     def reach_mm(self) -> float:
@@ -95,7 +102,8 @@ class Stretch:
     @property
     def main(self) -> bool:
         """Whether a reader has to look at it."""
-        return not self.bare or any(x.status is Status.NON_DIAGNOSTIC or wording.in_doubt(x) for _, x in self.parts)
+        unsure = any(x.status is Status.NON_DIAGNOSTIC or wording.in_doubt(x) for _, x in self.parts)
+        return not self.bare or unsure or bool(wording.early_end(self.reading.ending))
 
     @property
     def graded(self) -> list[Span]:
@@ -112,6 +120,12 @@ class Stretch:
         for span, finding in self.parts:
             shown[span.points] *= bool(finding.stenosis_percent)
         return self.reading.grad_cam * shown[:, None]
+
+    def blooms(self, window: Window) -> bool:
+        """Whether it needs a wider window: it has a stent, or something that `window` shows as plain white."""
+        return bool(
+            self.stents or self.reading.view.sections[self.start : self.stop, _WALL, _WALL].max() > window.high_hu
+        )
 
     def reference_point(self, mark: Mark) -> int | None:
         """The nearest graded point of full width clear of all lesions, preferably upstream; None when there is none."""

@@ -76,9 +76,12 @@ def _card(fact: outline.Fact, size: int) -> list[tuple[str, int, style.Colour, b
 def _remark(finding: SegmentFinding, analysis: Analysis) -> str:
     lesions = [lesion for lesion in analysis.lesions if lesion.segment is finding.segment]
     plaques = dict.fromkeys(wording.PLAQUE[lesion.plaque] for lesion in lesions if not lesion.in_stent)
+    stented = any(finding.segment in stent.segments for stent in analysis.stents)
     parts = (
-        "stent" * any(finding.segment in stent.segments for stent in analysis.stents),
+        "occluded" * (finding.stenosis_percent == 100),
+        "stent" * stented,
         f"{' and '.join(plaques)} plaque" * bool(plaques),
+        "plaque" * (finding.shows_disease and not plaques and not stented),
         "high-risk" * any(lesion.high_risk for lesion in lesions),
         wording.reason(finding),
     )
@@ -111,5 +114,5 @@ def _draw_row(canvas: Canvas, left: int, top: int, finding: SegmentFinding, rema
         width = 44 if percent is None else 8 + 9 * min(category_of(percent), 4)
         canvas.swatch(Box(left + _METER_X, top + 3, width, 17), colour, percent is not None)
     size = style.SMALL if percent is None else style.BODY
-    canvas.text(left + _GRADE_X, top + style.SMALL - size, wording.grade(finding), size, ink, bold=obstructed)
+    canvas.text(left + _GRADE_X, top + style.SMALL - size, wording.flagged_grade(finding), size, ink, bold=obstructed)
     canvas.lines(left + _REMARK_X, top, remark, style.SMALL, style.CAUTION if wording.in_doubt(finding) else ink)

@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 
 from ai_core.findings.analysis import Analysis, SegmentFinding, Status
-from ai_core.findings.cad_rads import category_of
 from ai_core.geometry.arrays import Array, Points
 from reporting import wording
 from reporting.pages import style
@@ -17,8 +16,8 @@ _VIEWS_DEG = tuple(product((30, 15, 45, 0), (30, 45, 15)))  # (LAO, cranial); th
 _OVERLAP_MM = 6.0
 _MAX_PX_PER_MM = 7.0
 _PADDING = 36
-_LEGEND_HEIGHT = 3 * LINE + 14
-_LINE_WIDTHS = (4, 5, 7, 9, 11, 11)  # by category, so that the grade reads without colour
+_JOINT = 5  # points of a drawn line
+_LEGEND_HEIGHT = 4 * LINE + 14
 
 
 def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
@@ -60,11 +59,9 @@ def draw_tree(canvas: Canvas, box: Box, analysis: Analysis) -> None:
 
 
 def _label(finding: SegmentFinding, course: Array) -> Label:
-    if finding.status is Status.TOO_SMALL:
-        return Label(finding.segment.label, course, style.MUTED)
-    if finding.status is Status.NON_DIAGNOSTIC:
-        return Label(f"{finding.segment.label} N/D", course)
-    return Label(wording.caption(finding), course)
+    return Label(
+        wording.short_caption(finding), course, style.MUTED if finding.status is Status.TOO_SMALL else style.INK
+    )
 
 
 def _draw_vessels(
@@ -78,29 +75,30 @@ def _draw_vessels(
         pen.line(line(graft), style.PANEL, 4)
     for stent in analysis.stents:
         pen.line(line(stent.centerline_mm), style.INK, 19, dash=3)
-    for finding in sorted(traced, key=lambda finding: finding.stenosis_percent or 0):
+    for finding in sorted(traced, key=lambda x: (x.status is Status.NON_DIAGNOSTIC, x.stenosis_percent or 0)):
         course, percent = line(finding.centerline_mm), finding.stenosis_percent
         if percent is None:
             pen.line(course, style.segment_colour(finding), 2 if finding.status is Status.TOO_SMALL else 5, dash=6)
         else:
-            pen.line(course, style.stenosis_colour(percent), _LINE_WIDTHS[category_of(percent)])
+            band = style.band(percent)
+            if len(middle := course[_JOINT:-_JOINT]) > 1:  # a dark edge tells a crossing from a fork
+                pen.line(middle, style.PANEL, band.width + 6)
+            pen.line(course, band.colour, band.width)
     for finding in traced:
         pen.disc(project(finding.centerline_mm[0]), 2.5, style.PANEL, style.PANEL)
     for ostium in (analysis.tree.left_ostium_mm, analysis.tree.right_ostium_mm):
         if ostium is not None:
             pen.disc(project(ostium), 8, style.PANEL, style.INK)
     for lesion in reversed(analysis.lesions):
-        pen.disc(project(lesion.position_mm), 9, style.stenosis_colour(lesion.stenosis_percent), style.INK)
+        pen.disc(project(lesion.position_mm), 9, style.band(lesion.stenosis_percent).colour, style.INK)
 
 
 def _draw_legend(canvas: Canvas, left: int, top: int, view: tuple[int, int]) -> None:
-    x = left
-    for (_, label, colour), width in zip(style.STENOSIS_BANDS, _LINE_WIDTHS, strict=False):
-        canvas.fill(Box(x, top + (LINE - width) // 2, 20, width), colour)
-        x = canvas.text(x + 25, top, label, style.SMALL) + 14
+    canvas.stenosis_keys(left, top)
     lines = [
         "Dashed: non-diagnostic (N/D) or, if grey, too small.",
-        f"Rings: ostia. Dots: lesions. LAO {view[0]}\u00b0, cranial {view[1]}\u00b0.",
+        "Rings: ostia. Dots: lesions. (?): grade in doubt.",
+        f"Seen from LAO {view[0]}\u00b0, cranial {view[1]}\u00b0.",
     ]
     canvas.lines(left, top + LINE + 2, lines, style.SMALL, style.MUTED)
 

@@ -6,8 +6,8 @@ from ai_core.findings.analysis import Analysis
 from ai_core.findings.tree import MAIN_VESSELS
 from reporting import wording
 from reporting.pages import style
-from reporting.pages.canvas import LINE, Box, Canvas, shortened
-from reporting.pages.curved import draw_curved
+from reporting.pages.canvas import ARROWHEAD, LINE, Box, Canvas, shortened
+from reporting.pages.curved import curved_width, draw_curved
 from reporting.pages.shading import Window, heat_legend
 from reporting.pages.sheet import INNER_WIDTH, MARGIN, Sheet
 from reporting.pages.straightened import draw_straightened
@@ -47,7 +47,7 @@ def _sheet(rows: list[list[Stretch]], analysis: Analysis, run: RunInfo) -> Sheet
         for across, stretch in enumerate(row):
             box = Box(MARGIN + across * width, sheet.body.top + down * height, width - _APART, height - 14)
             _draw_vessel(sheet, box, stretch, window, titled=len(stretches) > 1 or stretch.bare)
-    _draw_legend(sheet, sheet.body.bottom - _LEGEND_HEIGHT, window, any(x.stents for x in stretches))
+    _draw_legend(sheet, sheet.body.bottom - _LEGEND_HEIGHT, window, stretches)
     return sheet
 
 
@@ -56,29 +56,37 @@ def _draw_vessel(canvas: Canvas, box: Box, stretch: Stretch, window: Window, tit
     title, said = stretch.name, wording.remarks([*findings, *stretch.lost])
     if titled:
         if stretch.name not in MAIN_VESSELS:  # it has one segment
-            title, said = wording.caption(findings[0]), wording.reason(findings[0])
+            title, why = wording.caption(findings[0]), wording.reason(findings[0])
+            said = why and f"{wording.capitalised(why)}."
         canvas.fill(box._replace(height=1), style.RULE)
         left, top = canvas.text(left, top + 2, title, style.LARGE) + 20, top + 10
+    said = f"{said} {wording.early_end(stretch.reading.ending)}"
     remarks = shortened(said, style.SMALL, box.right - left, _MOST_REMARK_LINES) or [""] * titled
     top = canvas.lines(left, top, remarks, style.SMALL, style.CAUTION if stretch.main else style.MUTED) + 4
     views = box._replace(top=top, height=box.bottom - top)
-    edge = draw_straightened(canvas, views, stretch, window)
-    draw_curved(canvas, views._replace(width=edge - 12 - views.left), stretch, window)
+    edge = draw_straightened(canvas, views, stretch, window, leave=curved_width(stretch, views.height) + _APART)
+    draw_curved(canvas, views._replace(width=edge - _APART - views.left), stretch, window)
 
 
-def _draw_legend(canvas: Canvas, top: int, window: Window, stents: bool) -> None:
+def _draw_legend(canvas: Canvas, top: int, window: Window, stretches: Sequence[Stretch]) -> None:
     middle = top + LINE // 2
-    windows = f"Window {window} HU" + f", wide {window.wide} HU" * stents
-    x = canvas.text(MARGIN, top, f"{windows}. Arrowheads: lesions. Hatched: not graded.", style.SMALL, style.MUTED) + 24
-    canvas.fill(Box(x, middle - 1, 30, 3), style.LUMEN)
-    x = canvas.text(x + 38, top, "lumen", style.SMALL, style.MUTED) + 22
+    x = canvas.stenosis_keys(MARGIN, top)
+    canvas.hatch(sample := Box(x, middle - 8, 24, 16), style.INK)
+    x = canvas.key(x, top, sample.width, "not graded (N/D: non-diagnostic)")
+    canvas.arrowhead(x + ARROWHEAD, middle, style.INK)
+    x = canvas.key(x, top, ARROWHEAD, "lesion")
+    if any(stretch.stents for stretch in stretches):
+        canvas.ladder(Box(x, middle - 10, 12, 20))
+        x = canvas.key(x, top, 12, "stent")
+    canvas.fill(Box(x + 20, middle - 1, 30, 3), style.LUMEN)
+    x = canvas.key(x + 20, top, 30, "lumen")
     for dash in range(3):
         canvas.fill(Box(x + 12 * dash, middle - 1, 6, 2), style.INK)
-    canvas.text(x + 38, top, "healthy reference, by mm along the vessel", style.SMALL, style.MUTED)
+    canvas.key(x, top, 30, "healthy reference. Right axis: mm from the origin")
 
     top += LINE + 2
-    heat = Box(
-        canvas.text(MARGIN, top, "Grad-CAM, fixed scale: 0", style.SMALL, style.MUTED) + 8, top + 3, 160, LINE - 6
-    )
+    heat = Box(canvas.text(MARGIN, top, "Grad-CAM 0", style.SMALL, style.MUTED) + 8, top + 3, 160, LINE - 6)
     canvas.image.paste(heat_legend(heat[2:]), heat.corners)
-    canvas.text(heat.right + 8, top, f"1. {wording.HEAT_NOTICE}", style.SMALL, style.MUTED)
+    canvas.key(canvas.key(heat.left, top, heat.width + 3, "1"), top, 0, wording.HEAT_NOTICE)
+    windows = f"{window} HU" + f", wide {window.wide} HU" * any(stretch.blooms(window) for stretch in stretches)
+    canvas.text(MARGIN + INNER_WIDTH, top, windows, style.SMALL, style.MUTED, "right")

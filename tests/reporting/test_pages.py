@@ -1,51 +1,67 @@
+"""What the pages show. `test_layout.py` checks that it can be read."""
+
 import re
 from dataclasses import replace
-from itertools import combinations
+from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from PIL import Image
 
-from ai_core.geometry.mpr import MPR_MM
+from ai_core.findings.calcium import LEFT_OUT
+from ai_core.findings.tree import Ending
+from ai_core.geometry.mpr import MPR_MM, VesselView
+from reporting import outline, wording
 from reporting.pages import style
-from reporting.pages.canvas import Canvas, line_height, spread, text_width, wrapped
-from reporting.pages.not_analysed import not_analysed_page
-from reporting.pages.shading import Window, heat_legend, with_heat
+from reporting.pages.calcium import slabs
+from reporting.pages.order import build_pages
 from reporting.pages.stretch import Stretch
-from reporting.pages.summary import summary_page
-from reporting.pages.vessel import vessel_pages
+from reporting.pages.vessel import vessel_sheets
 from tests.reporting import cases
 from tests.reporting.sources import RUN
-from tests.support.analyses import BUILDERS
+from tests.support.analyses import BUILDERS, GRID, calcium_score
 
 
-def stretch_of(name, vessel):
+@cache
+def pages(name):
+    return build_pages(cases.analysis(name), RUN)
+
+
+def text_of(name, title):
+    return " ".join(page.text for page in pages(name) if page.title.startswith(title))
+
+
+def stretch_of(name, vessel, **changes):
     analysis = cases.analysis(name)
-    return Stretch.of(next(x for x in analysis.readings if x.vessel.name == vessel), analysis)
+    return Stretch.of(replace(next(x for x in analysis.readings if x.vessel.name == vessel), **changes), analysis)
 
 
-def first_vessel_page(name, **changes):
-    analysis = cases.analysis(name)
-    analysis = replace(analysis, readings=(replace(analysis.readings[0], **changes),))
-    return np.asarray(vessel_pages(analysis, RUN)[0].image)
+def sheet_of(name, vessel, **changes):
+    (sheet,) = vessel_sheets([stretch_of(name, vessel, **changes)], cases.analysis(name), RUN)
+    return sheet
+
+
+def pixels_of(name, vessel, **changes):
+    """Above the legend."""
+    return np.asarray(sheet_of(name, vessel, **changes).image)[:1050]
 
 
 def test_pages_come_in_reading_order_with_file_safe_names():
-    names = [page.name for page in cases.results("diseased").pages]
-    assert names == ["01-summary", "02-lad", "03-lcx", "04-rca", "05-d1", "06-om1", "07-r-pda"]
-    assert len(cases.results("crowded").pages) == 13
+    assert [page.name for page in pages("calcified")] == [
+        *("01-coronary-cta-summary", "02-lad", "03-lcx", "04-rca", "05-d1-om1-r-pda"),
+        *("06-cross-sections", "07-calcium-score"),
+    ]
+    assert [page.title for page in pages("normal")][1:] == ["LAD", "LCx", "RCA", "D1, OM1, R-PDA"]
+    assert len(pages("no_tree")) == 1
 
 
-@pytest.mark.parametrize("name", BUILDERS)
-def test_a_usual_study_s_pages_have_one_size(name):
-    assert len({page.image.size for page in cases.results(name).pages}) == 1
+def test_drawing_again_gives_the_same_pixels():
+    again = build_pages(cases.analysis("calcified"), RUN)
+    assert [page.image.tobytes() for page in again] == [page.image.tobytes() for page in pages("calcified")]
 
 
 @pytest.mark.parametrize("name", [*BUILDERS, "crowded"])
-def test_summary_has_every_segment_reason_and_note(name):
-    analysis, text = cases.analysis(name), cases.results(name).pages[0].text
+def test_summary_has_every_segment_reason_note_and_figure(name):
+    analysis, text = cases.analysis(name), text_of(name, "Coronary CTA: summary")
     for finding in analysis.segments:
         percent = finding.stenosis_percent
         grade = finding.status.replace("_", ".") if percent is None else f"{percent}%"
@@ -53,81 +69,74 @@ def test_summary_has_every_segment_reason_and_note(name):
         assert finding.reason in text
     assert all(note in text for note in analysis.notes)
     assert ("scan ends inside the heart" in text) == analysis.cut_short
+    for fact in (*outline.amounts(analysis), *outline.circumstances(analysis, RUN), outline.not_assessed()):
+        assert " ".join(filter(None, [fact.label, wording.capitalised(fact.value), fact.detail])) in text
 
 
-@pytest.mark.parametrize("name", [*BUILDERS, "crowded"])
-def test_no_text_leaves_its_page_or_touches_other_text(name, monkeypatch):
-    placed, write = {}, Canvas.text
-
-    def recording(canvas, x, top, text, size=style.BODY, *args, **kwargs):
-        right = write(canvas, x, top, text, size, *args, **kwargs)
-        ink = (right - text_width(text, size), top + 0.2 * size, right, top + 0.9 * line_height(size))
-        placed.setdefault(canvas, []).append((text, ink))
-        return right
-
-    monkeypatch.setattr(Canvas, "text", recording)
-    summary_page(cases.analysis(name), RUN)
-    vessel_pages(cases.analysis(name), RUN)
-    not_analysed_page("A long reason. " * 120 + "x" * 300, RUN)
-    for canvas, texts in placed.items():
-        for text, (left, top, right, bottom) in texts:
-            assert 0 <= left <= right <= canvas.image.width and 0 <= top <= bottom <= canvas.image.height, text
-        for (one, a), (other, b) in combinations(texts, 2):
-            assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1], (one, other)
+def test_the_summary_advises_only_once_the_weights_were_evaluated_on_patients():
+    research = cases.analysis("no_tree")
+    evaluated = replace(research, model=replace(research.model, evaluated_on_patients=True))
+    assert "stable chest pain" in build_pages(evaluated, RUN)[0].text
+    assert "stable chest pain" not in pages("no_tree")[0].text
 
 
 def test_the_tree_says_what_it_lacks():
-    assert "Not found: pRCA, mRCA, dRCA, R-PDA" in cases.results("partial_tree").pages[0].text
-    assert "No coronary artery was traced" in cases.results("no_tree").pages[0].text
+    assert "Not found: pRCA, mRCA, dRCA, R-PDA" in pages("partial_tree")[0].text
+    assert "No coronary artery was traced" in pages("no_tree")[0].text
+
+
+def test_every_page_of_a_grafted_heart_warns_of_it():
+    assert all(wording.GRAFT_NOTICE in page.text for page in pages("treated"))
+    assert not any(wording.GRAFT_NOTICE in page.text for page in pages("diseased"))
 
 
 def test_heat_changes_one_view_only_and_only_at_the_lesion():
-    reading = cases.analysis("diseased").readings[0]
-    cold = first_vessel_page("diseased", grad_cam=np.zeros_like(reading.grad_cam))
-    rows, columns = np.nonzero((first_vessel_page("diseased") != cold).any(axis=2))
-    assert 0 < np.ptp(rows) < 100
-    arrowheads = np.nonzero((cold[rows.min() - 60 : rows.min()] == style.stenosis_colour(74)).all(axis=2))[1]
-    assert columns.mean() == pytest.approx(arrowheads.mean(), abs=2)
+    shape = cases.analysis("diseased").readings[0].grad_cam.shape
+    cold, hot = (pixels_of("diseased", "LAD", grad_cam=np.full(shape, level)) for level in (0.0, 1.0))
+    rows, columns = np.nonzero((hot != cold).any(axis=2))
+    assert np.ptp(rows) < 130 and np.ptp(columns) < 130  # one view is 123 pixels wide and 870 high
+    gutter = cold[:, columns.min() - 12 : columns.min()]
+    arrowhead = np.nonzero((gutter == style.band(74).colour).all(axis=2))[0]
+    assert rows.mean() == pytest.approx(arrowhead.mean(), abs=2)
 
 
-def test_a_normal_vessel_does_not_glow():
-    reading = cases.analysis("normal").readings[0]
-    assert reading.grad_cam.max() > 0
-    assert np.array_equal(first_vessel_page("normal"), first_vessel_page("normal", grad_cam=0 * reading.grad_cam))
-
-
-def test_anatomy_shows_through_the_hottest_overlay():
-    dark, light = (with_heat(Image.new("RGB", (4, 4), (grey,) * 3), np.ones((2, 2))) for grey in (40, 200))
-    assert (np.asarray(light).astype(int) - np.asarray(dark) > 40).all()
-
-
-def test_heat_grows_lighter_so_that_it_reads_without_colour():
-    lightness = np.asarray(heat_legend((256, 1)).convert("L"))[0].astype(int)
-    assert (np.diff(lightness[96::16]) > 0).all()
-
-
-@pytest.mark.parametrize("lumen_hu", [None, 160, 420, 900])
-def test_window_separates_fat_plaque_lumen_and_calcium(lumen_hu):
-    lumen = lumen_hu or 400
-    picture = Window.for_lumen(lumen_hu).picture(np.array([[-100, 60, lumen, 1.6 * lumen]]), (4, 1))
-    assert (np.diff(np.asarray(picture)[0, :, 0].astype(int)) >= 20).all()
+def test_a_normal_vessel_does_not_glow_whatever_its_heat():
+    shape = cases.analysis("normal").readings[0].grad_cam.shape
+    assert np.array_equal(*(pixels_of("normal", "LAD", grad_cam=np.full(shape, level)) for level in (0.0, 1.0)))
 
 
 def test_an_ungraded_vessel_has_no_profile_and_no_grade_colour():
-    pages = {page.name: page for page in cases.results("diseased").pages}
+    for colour in (style.LUMEN, style.band(0).colour):
+        assert not (pixels_of("diseased", "OM1") == colour).all(axis=2).any()
+        assert (pixels_of("diseased", "D1") == colour).all(axis=2).any()
+    assert "OM1 too small 1.2 mm wide at its start." in text_of("diseased", "D1")
+    assert "mLAD N/D" in text_of("partial_tree", "LAD")
 
-    def count(name, colour):
-        return (np.asarray(pages[name].image)[:750] == colour).all(axis=2).sum()
 
-    for colour in (style.LUMEN, style.stenosis_colour(0)):
-        assert count("06-om1", colour) == 0 < count("05-d1", colour)
-    assert "OM1: not graded, too small (1.2 mm wide at its start)" in pages["06-om1"].text
+@pytest.mark.parametrize("ending", Ending)
+def test_a_trace_that_stops_early_says_so_and_is_worth_a_look(ending):
+    sheet, early = sheet_of("normal", "D1", ending=ending), ending not in (Ending.TAPERS, Ending.DIVIDES)
+    assert ("nothing beyond was read" in " ".join(sheet.written)) == sheet.main == early
 
 
 def test_a_grade_in_doubt_is_marked_wherever_it_is_drawn():
-    summary, lad = cases.results("crowded").pages[:2]
-    assert "mLAD 42% (?)" in summary.text
-    assert "mLAD 42% (?)" in lad.text
+    assert pages("crowded")[0].text.count("mLAD 42% (?)") == 2  # in the tree and in the table
+    assert "mLAD 42% (?)" in text_of("crowded", "LAD")
+    assert "mixed plaque The graders disagree across 50%" in text_of("crowded", "Cross-sections")
+
+
+def test_stents_and_dense_calcium_get_a_wide_window():
+    sections = cases.analysis("normal").readings[0].view.sections.copy()
+    sections[100, 21:23, 25:27] = 1100  # in the cut at 90 degrees only
+    assert "wide 90\u00b0" in sheet_of("normal", "LAD", view=VesselView(sections)).written
+    assert "wide 0\u00b0" in sheet_of("treated", "RCA").written
+    assert "wide" not in " ".join(sheet_of("normal", "LAD").written)
+    assert re.search("Stent 2 In the mLAD .* not readable.* W 1500 / L 450", text_of("treated", "Cross-sections"))
+
+
+def test_spare_width_goes_to_more_angles():
+    assert "45\u00b0" not in sheet_of("normal", "RCA").written
+    assert {"45\u00b0", "135\u00b0"} < set(sheet_of("normal", "RCA", curved=()).written)
 
 
 def test_a_branch_shows_only_a_few_mm_of_its_parent():
@@ -138,7 +147,7 @@ def test_a_branch_shows_only_a_few_mm_of_its_parent():
 
 
 def test_every_lesion_has_a_cross_section():
-    text = " ".join(page.text for page in cases.results("crowded").pages)
+    text = text_of("crowded", "Cross-sections")
     for number, lesion in enumerate(cases.analysis("crowded").lesions, 1):
         assert text.count(f"#{number} {lesion.segment.label} {lesion.stenosis_percent}%") == 1
 
@@ -153,19 +162,20 @@ def test_reference_is_healthy_and_upstream_or_else_missing():
     assert stub.reference_point(stub.marks[0]) is None
 
 
-@settings(deadline=None, max_examples=40)
-@given(st.lists(st.tuples(st.integers(0, 1000), st.integers(1, 100)), max_size=10))
-def test_spread_labels_stay_apart_and_in_bounds(labels):
-    labels.sort()
-    widths = [width for _, width in labels]
-    lefts = spread([centre for centre, _ in labels], widths, 0, 1000)
-    edges = [0, *(edge for left, width in zip(lefts, widths, strict=True) for edge in (left, left + width)), 1000]
-    assert edges == sorted(edges)
+def test_the_calcium_page_gives_each_artery_s_score():
+    assert "Agatston calcium score: 412 LM 0 LAD 32 LCx 380 RCA 0 left out" in text_of("calcified", "Calcium")
 
 
-@settings(deadline=None, max_examples=40)
-@given(st.text("Wil. ", max_size=120))
-def test_wrapping_fits_and_loses_nothing(text):
-    lines = wrapped(text, style.BODY, 90)
-    assert all(text_width(line, style.BODY) <= 90 for line in lines)
-    assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+def test_a_score_of_zero_has_its_page_too():
+    analysis = replace(cases.analysis("no_tree"), calcium=calcium_score(GRID, []))
+    assert "Agatston calcium score: 0 along the traced arteries" in build_pages(analysis, RUN)[-1].text
+
+
+@pytest.mark.parametrize("heights_mm", [[-100], [-80, -83, -140], range(-157, -72, 3)], ids=["one", "few", "all"])
+def test_every_slice_with_counted_calcium_is_in_exactly_one_slab(heights_mm):
+    score = calcium_score(GRID, [("LAD", np.array([20.0, -40.0, z]), 9.0) for z in heights_mm])
+    shown = np.zeros(len(score.labels), int)
+    for slab in slabs(score):
+        shown[slab] += 1
+    assert (shown[((score.labels > 0) & (score.labels != LEFT_OUT)).any(axis=(1, 2))] == 1).all()
+    assert len(slabs(score)) <= 7
