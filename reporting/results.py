@@ -7,7 +7,6 @@ from pydicom import Dataset
 
 from ai_core.findings.analysis import Analysis
 from reporting.dicom.capture import secondary_captures
-from reporting.dicom.encapsulated_pdf import encapsulated_pdf
 from reporting.dicom.header import Header, Series
 from reporting.dicom.planes import FrameChoice, SourcePlanes
 from reporting.dicom.segmentation import segmentation
@@ -53,6 +52,8 @@ def build_results(
         objects.append(text_report(analysis, evidence, header))
     objects += secondary_captures(pages, header, Series.PAGES)
     if run.options.pdf:
+        from reporting.dicom.encapsulated_pdf import encapsulated_pdf  # most nodes never need ReportLab
+
         objects.append(encapsulated_pdf(analysis, pages, evidence, header))
     if run.options.segmentation and (lumen := segmentation(analysis, planes, header)):
         objects.append(lumen)

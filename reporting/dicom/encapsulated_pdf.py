@@ -8,11 +8,11 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import EncapsulatedPDFStorage
 
 from ai_core.findings.analysis import Analysis
-from reporting import wording
 from reporting.dicom.header import Header, Series
 from reporting.dicom.planes import Plane
 from reporting.pages.sheet import Page
 from reporting.pdf import report_pdf
+from reporting.pdf_fonts import printable
 
 _PATIENT_LINE = {
     "PatientName": "Patient",
@@ -43,13 +43,13 @@ def encapsulated_pdf(analysis: Analysis, pages: Sequence[Page], evidence: Sequen
 
 
 def _patient_line(result: Dataset) -> str:
-    """A name is given in each of its forms that Latin letters can hold; the header has them all."""
+    """A name is given in each of its forms that the PDF's fonts can print; the header has them all."""
     parts = []
     for keyword, label in _PATIENT_LINE.items():
         value = str(result.get(keyword) or "")
         if keyword == "PatientName":
             forms = (" ".join(form.replace("^", " ").split()) for form in value.split("="))
-            value = " / ".join(form for form in forms if wording.plain(form).strip("? "))
+            value = " / ".join(form for form in forms if form and printable(form))
         elif keyword.endswith("Date") and len(value) == 8:
             value = f"{value[:4]}-{value[4:6]}-{value[6:]}"
         parts += [f"{label} {value}"] * bool(value)

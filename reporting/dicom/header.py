@@ -17,7 +17,7 @@ from pydicom.valuerep import DT, PersonName
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import ModelInfo
 from reporting import wording
-from reporting.dicom.identity import PRODUCT, derived_uid, device_uid, software_versions
+from reporting.dicom.identity import PRODUCT, derived_uid, device_uid, software_version
 from reporting.run import RunInfo
 
 # Type 2: present in every object, and empty where the source lacks them.
@@ -90,7 +90,7 @@ class Header:
             "instance_number": instance_number,
             "manufacturer": PRODUCT,
             "manufacturer_model_name": PRODUCT,
-            "software_versions": software_versions(self.model),
+            "software_versions": software_version(self.model),
             "contributing_equipment": [self._equipment()],
             "series_date": created.date(),
             "series_time": created.time(),
@@ -131,7 +131,7 @@ class Header:
             purpose_of_reference=codes.DCM.ProcessingEquipment,
             manufacturer=PRODUCT,
             manufacturer_model_name=PRODUCT,
-            software_versions=software_versions(self.model),
+            software_versions=software_version(self.model),
         )
         equipment.DeviceUID = device_uid(self.model)
         return equipment

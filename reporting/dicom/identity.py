@@ -24,11 +24,12 @@ def derived_uid(*parts: str) -> UID:
 
 def device_uid(model: "ModelInfo | None") -> UID:
     """The same on every installation, and new with each release or set of weights."""
-    return derived_uid("device", *software_versions(model))
+    return derived_uid("device", software_version(model))
 
 
-def software_versions(model: "ModelInfo | None") -> list[str]:
-    return [VERSION] if model is None else [VERSION, f"weights {model.checksum[:16]}"]
+def software_version(model: "ModelInfo | None") -> str:
+    """One value, since an SR repeats it as text, where Orthanc's DICOMweb and OHIF would run several together."""
+    return VERSION if model is None else f"{VERSION}, weights {model.checksum[:16]}"
 
 
 def is_own_result(dataset: Dataset) -> bool:

@@ -56,9 +56,9 @@ class Plane:
         centre, half = np.clip(self.to_pixels(centre_mm) + 0.5, 0, self.size), side_mm / 2 / self.spacing_mm
         return self._rectangle(centre - half, centre + half)
 
-    def outline(self) -> Array:
-        """The box around the whole image."""
-        return self._rectangle(np.zeros(2), self.size)
+    def margin_mark(self) -> Array:
+        """A small box at the left edge, below the corner where viewers print the study's details."""
+        return self._rectangle(self.size * (0, 0.16), self.size * (0.02, 0.18))
 
     @cached_property
     def size(self) -> Array:
@@ -92,12 +92,12 @@ class SourcePlanes:
         self.stack = sorted(planes, key=lambda plane: plane.origin_mm @ self.normal)
         self.heights_mm = np.array([plane.origin_mm for plane in self.stack]) @ self.normal
 
+    def distances_mm(self, position_mm: Point) -> Array:
+        return np.abs(self.heights_mm - position_mm @ self.normal)
+
     def index(self, position_mm: Point) -> int:
         """Of the nearest plane in `stack`."""
-        return int(np.argmin(np.abs(self.heights_mm - position_mm @ self.normal)))
-
-    def nearest(self, position_mm: Point) -> Plane:
-        return self.stack[self.index(position_mm)]
+        return int(np.argmin(self.distances_mm(position_mm)))
 
     def middle(self) -> Plane:
         return self.stack[len(self.stack) // 2]

@@ -11,7 +11,7 @@ from pydicom.sr.coding import Code
 from ai_core.findings.analysis import ModelInfo
 from reporting import wording
 from reporting.dicom.header import Header, Series, blank_reference
-from reporting.dicom.identity import PRODUCT, device_uid, software_versions
+from reporting.dicom.identity import PRODUCT, device_uid, software_version
 from reporting.sr import concepts
 
 CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
@@ -56,9 +56,9 @@ def observer(model: ModelInfo) -> hd.sr.ObservationContext:
 
 
 def algorithm(model: ModelInfo) -> hd.sr.AlgorithmIdentification:
-    """Name and version equal the equipment's model name and software versions, joined as DICOM joins values."""
+    """Name and version equal the equipment's model name and software version."""
     weights = wording.plain(f"weights: {model.name}, SHA-256 {model.checksum}")
-    return hd.sr.AlgorithmIdentification(PRODUCT, "\\".join(software_versions(model)), [weights])
+    return hd.sr.AlgorithmIdentification(PRODUCT, software_version(model), [weights])
 
 
 def provenance(header: Header) -> list[hd.sr.ContentItem]:

@@ -1,10 +1,11 @@
 """The measurement groups of the TID 1500 report: each a finding with its numbers, and a box on a source slice."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import highdicom as hd
+import numpy as np
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
@@ -24,14 +25,20 @@ from reporting.sr.quantities import measurements
 Group = hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations
 
 _LESION_BOX_MM, _BOX_MM = 7.0, 12.0
+_ASIDE_MM = 1.5  # how far from its position a box may go to have a slice to itself
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Makes groups on the slices of one series. `values` are a finding's entry in `findings.json`."""
+    """Makes groups on the slices of one series. `values` are a finding's entry in `findings.json`.
+
+    OHIF prints the labels of neighbouring boxes over each other. So lesions, which are made first, and calcium are on
+    their very slices, and what has a length moves aside to a free slice.
+    """
 
     planes: SourcePlanes
     header: Header
+    _taken: list[int] = field(default_factory=list, init=False)
 
     def lesion(self, number: int, lesion: Lesion, values: Mapping[str, Any]) -> Group:
         """An occlusion's far end may not be seen, so it has no length."""
@@ -42,7 +49,7 @@ class Groups:
         details += [coded(concepts.FEATURE, concepts.FEATURES[feature]) for feature in lesion.features]
         return self._group(
             f"Lesion {number}",
-            self._box(lesion.position_mm, _LESION_BOX_MM),
+            self._box(lesion.position_mm, _LESION_BOX_MM, aside_mm=0),
             _site(lesion.segment, concepts.STENTED if lesion.in_stent else None),
             measurements(quantities.LESION, {**values, **unseen}),
             details,
@@ -88,22 +95,31 @@ class Groups:
             if largest := next((deposit for deposit in calcium.deposits if deposit.artery == artery), None):
                 yield self._group(
                     f"Calcium {artery}",
-                    self._box(largest.position_mm),
+                    self._box(largest.position_mm, aside_mm=0),
                     hd.sr.FindingSite(site),
                     [quantities.ARTERY_CALCIUM[artery].item(calcium.of(artery))],
                     finding=concepts.CALCIUM,
                 )
 
     def summary(self, analysis: Analysis, numbers: Sequence[hd.sr.Measurement]) -> Group:
-        """Its box frames a whole slice, so that it points at nothing."""
-        plane = self.planes.middle() if analysis.tree.root_mm is None else self.planes.nearest(analysis.tree.root_mm)
+        """Its box only anchors the numbers. It is at the left edge, since OHIF prints them to the right of it."""
+        root_mm = analysis.tree.root_mm
+        plane = self._take(self.planes.middle().origin_mm if root_mm is None else root_mm, aside_mm=np.inf)
         return self._group(
-            "Summary", _region(plane, plane.outline()), hd.sr.FindingSite(codes.SCT.CoronaryArtery), numbers
+            "Summary", _region(plane, plane.margin_mark()), hd.sr.FindingSite(codes.SCT.CoronaryArtery), numbers
         )
 
-    def _box(self, position_mm: Point, side_mm: float = _BOX_MM) -> hd.sr.ImageRegion:
-        plane = self.planes.nearest(position_mm)
+    def _box(self, position_mm: Point, side_mm: float = _BOX_MM, aside_mm: float = _ASIDE_MM) -> hd.sr.ImageRegion:
+        plane = self._take(position_mm, aside_mm)
         return _region(plane, plane.box(position_mm, side_mm))
+
+    def _take(self, position_mm: Point, aside_mm: float) -> Plane:
+        """The nearest free slice within reach, or else the nearest of all."""
+        distances_mm = self.planes.distances_mm(position_mm)
+        by_distance = np.argsort(distances_mm, kind="stable").tolist()
+        free = (index for index in by_distance if distances_mm[index] <= aside_mm and index not in self._taken)
+        self._taken.append(next(free, by_distance[0]))
+        return self.planes.stack[self._taken[-1]]
 
     def _group(
         self,

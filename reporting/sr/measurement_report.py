@@ -1,7 +1,8 @@
 """The TID 1500 report, for machines and for viewers that draw its boxes on the source slices.
 
 OHIF opens at the first group and shows each group's numbers, but never the category. So under N the summary comes
-first and says so, and the patient's scores, which could pass for normal ones, stay outside the groups.
+first and says so, and the patient's scores, which could pass for normal ones, stay outside the groups. It also comes
+first when there is no lesion, or the report would open on a box around a healthy artery.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,7 +45,8 @@ def measurement_report(
         groups.insert(0, on_ccta.summary(analysis, _coverage(analysis)))
         unboxed += _scores(findings)
     else:
-        groups.append(on_ccta.summary(analysis, _coverage(analysis) + _scores(findings)))
+        summary = on_ccta.summary(analysis, _coverage(analysis) + _scores(findings))
+        groups.insert(len(groups) if analysis.lesions else 0, summary)
 
     root = hd.sr.MeasurementReport(observer(analysis.model), concepts.PROCEDURE, groups)[0]
     imaging = root.ContentSequence[-1]

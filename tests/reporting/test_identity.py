@@ -64,11 +64,15 @@ def test_empty_and_very_long_names_are_kept(name):
     ("character_set", "name", "printed"),
     [
         ("ISO_IR 100", "\u00c4neas^R\u00fcdiger", "Patient \u00c4neas R\u00fcdiger, ID P1"),
-        ("ISO_IR 192", "Yamada^Tarou=\u5c71\u7530^\u592a\u90ce", "Patient Yamada Tarou, ID P1"),
-        ("ISO_IR 192", "\u5c71\u7530^\u592a\u90ce", "ID P1"),
+        (
+            "ISO_IR 192",
+            "Yamada^Tarou=\u5c71\u7530^\u592a\u90ce",
+            "Patient Yamada Tarou / \u5c71\u7530 \u592a\u90ce, ID P1",
+        ),
+        ("ISO_IR 138", "\u05e9\u05e8\u05d5\u05df^\u05d3\u05df", "ID P1"),
     ],
 )
-def test_the_pdf_s_sheets_name_the_patient_in_latin_letters(character_set, name, printed):
+def test_the_pdf_s_sheets_name_the_patient_in_each_printable_form(character_set, name, printed):
     sources = classic(cases.COARSE, SpecificCharacterSet=character_set, PatientName=name)
     (pdf,) = (result for result in every_kind(sources) if result.Modality == "DOC")
     assert pdf_text(pdf).startswith(f"{printed}, born 1960-01-01, accession A1, study of 2026-03-04")

@@ -176,12 +176,20 @@ def test_box_is_centred_on_the_lesion_in_the_right_slice(grid, make):
     by_name = groups(reread(build_results(analysis, sources[::-1], RUN).objects[0]))
     for number, lesion in enumerate(analysis.lesions, 1):
         index = round(grid.to_index(lesion.position_mm)[0])
-        for name in (f"Lesion {number}", f"Segment {lesion.segment:d} {lesion.segment.label}"):
-            image, (column, row) = box_of(by_name[name])
-            assert image.ReferencedSOPInstanceUID == sources[index if make is classic else 0].SOPInstanceUID
-            assert image.get("ReferencedFrameNumber") == (None if make is classic else index + 1)
-            offset = grid.to_lps([index, row - 0.5, column - 0.5]) - lesion.position_mm
-            assert offset @ grid.affine[:3, 1:3] == pytest.approx([0, 0], abs=0.02)
+        image, (column, row) = box_of(by_name[f"Lesion {number}"])
+        assert image.ReferencedSOPInstanceUID == sources[index if make is classic else 0].SOPInstanceUID
+        assert image.get("ReferencedFrameNumber") == (None if make is classic else index + 1)
+        offset = grid.to_lps([index, row - 0.5, column - 0.5]) - lesion.position_mm
+        assert offset @ grid.affine[:3, 1:3] == pytest.approx([0, 0], abs=0.02)
+
+
+def test_a_segment_s_box_is_at_its_worst_lesion_but_on_a_slice_of_its_own():
+    boxes = {name: box_of(group) for name, group in groups(report_of("diseased", "enhanced")).items()}
+    assert len({image.ReferencedFrameNumber for image, _ in boxes.values()}) == len(boxes)
+    for lesion in cases.analysis("diseased").lesions:
+        image, (column, row) = boxes[f"Segment {lesion.segment:d} {lesion.segment.label}"]
+        offset = GRID.to_lps([image.ReferencedFrameNumber - 1, row - 0.5, column - 0.5]) - lesion.position_mm
+        assert (np.abs(offset) <= [0.02, 0.02, 1.5]).all()
 
 
 def test_boxes_go_on_the_frames_of_the_analysed_phase():
@@ -214,6 +222,6 @@ def test_observer_and_algorithm_agree_with_the_equipment():
     assert ours.PurposeOfReferenceCodeSequence[0].CodeValue == "109102"
     assert values(report, "121012") == [ours.DeviceUID] == [report.DeviceUID]
     assert values(report, "111001") == values(report, "121015") == [ours.ManufacturerModelName]
-    assert values(report, "111003") == ["\\".join(ours.SoftwareVersions)]
+    assert values(report, "111003") == [ours.SoftwareVersions] == [report.SoftwareVersions]
     assert values(report, "121058") == ["25045-6"]
     assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")

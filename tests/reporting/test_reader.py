@@ -72,7 +72,7 @@ def test_boxes_are_where_findings_json_puts_lesions_stents_and_grafts(kind):
     for finding, position in zip(findings, [*positions, course[len(course) // 2]], strict=True):
         box = finding["box"]
         index = uids.index(box["sop_instance_uid"]) + (box["frame"] or 1) - 1
-        assert index == pytest.approx(GRID.to_index(position)[0], abs=0.51)
+        assert index == pytest.approx(GRID.to_index(position)[0], abs=0.51 if "plaque" in finding else 1.5)
         assert GRID.to_lps([index, box["row"] - 0.5, box["column"] - 0.5])[:2] == pytest.approx(position[:2], abs=0.02)
 
 

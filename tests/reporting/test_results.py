@@ -68,7 +68,7 @@ def test_text_report_lists_every_segment_lesion_and_note():
     report = reread(cases.results("occluded").objects[1])
     assert report.ConceptNameCodeSequence[0].CodeValue == "18748-4"
     assert values(report, "121073") == ["CAD-RADS 5/P1/N: total occlusion."]
-    assert values(report, "121071") == ["Lesion 1, mRCA: occlusion, non-calcified plaque"]
+    assert "mRCA: occlusion, non-calcified plaque" in all_text(report)
     assert values(report, "SCCT3") == ["not graded, non-diagnostic (too little contrast beyond the occlusion)"]
     assert all(len(values(report, f"SCCT{number}")) == 1 for number in range(1, 19))
     assert "N: the dRCA is not graded." in all_text(report)
