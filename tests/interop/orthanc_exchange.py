@@ -1,6 +1,6 @@
 """Orthanc and the real node, set up from the files in deploy/. Run as a module, inside a network namespace.
 
-Orthanc listens on every interface, and those files name fixed ports. This leaves what it saw in the given folder.
+Those files name fixed ports. This leaves what it saw in the given folder.
 """
 
 import json
@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
-from http.client import HTTPConnection
 from pathlib import Path
 from shutil import copy
 
@@ -18,47 +17,19 @@ from dicomnode.database.states import AT_REST
 from dicomnode.network.sender import Sender
 from dicomnode.settings import Destination
 from dicomnode.synthetic.study import write_simulated_study
+from tests.interop.orthanc import fetch, get, running_orthanc
 from tests.support.serving import COMMAND, REPOSITORY, Served
 from tests.support.studies import series, write
 
 DEPLOY = REPOSITORY / "deploy"
 ORTHANC = Destination(name="orthanc", ae_title="ORTHANC", host="127.0.0.1", port=4242)
-HTTP_PORT = 8042
-
-
-def fetch(path):
-    connection = HTTPConnection("127.0.0.1", HTTP_PORT)
-    connection.request("GET", path)
-    return connection.getresponse().read()
-
-
-def get(path):
-    return json.loads(fetch(path))
-
-
-def orthanc_is_up():
-    try:
-        return get("/system")
-    except ConnectionError:
-        return None
-
-
-def start_orthanc(folder):
-    settings = {
-        "StorageDirectory": str(folder / "orthanc"),
-        "IndexDirectory": str(folder / "orthanc"),
-        "DicomAet": ORTHANC.ae_title,
-        "DicomPort": ORTHANC.port,
-        "HttpPort": HTTP_PORT,
-        "AuthenticationEnabled": False,
-        "RemoteAccessAllowed": False,
-        "StableAge": 3,
-        "LuaScripts": [str(DEPLOY / "orthanc-route.lua")],
-        "DicomModalities": {"ccta-node": ["CCTA_NODE", "127.0.0.1", 11112]},
-    }
-    (folder / "orthanc.json").write_text(json.dumps(settings))
-    command = ["Orthanc", f"--logfile={folder / 'orthanc.log'}", folder / "orthanc.json"]
-    return subprocess.Popen(command, env=os.environ | {"TCP_NODELAY": "1"})
+ROUTING = {
+    "DicomAet": ORTHANC.ae_title,
+    "DicomPort": ORTHANC.port,
+    "StableAge": 3,
+    "LuaScripts": [str(DEPLOY / "orthanc-route.lua")],
+    "DicomModalities": {"ccta-node": ["CCTA_NODE", "127.0.0.1", 11112]},
+}
 
 
 def forwarded_counts():
@@ -71,13 +42,12 @@ def forwarded_counts():
 def exchange(folder):
     os.environ |= {"CCTA_NODE_DATA_DIR": str(folder / "data"), "CCTA_NODE_QUIET_SECONDS": "3"}
     with ExitStack() as stack:
-        orthanc = stack.enter_context(start_orthanc(folder))
-        stack.callback(orthanc.kill)
+        stack.enter_context(running_orthanc(folder, **ROUTING))
         node = Served(Path(copy(DEPLOY / "ccta-node.toml", folder)), (COMMAND, "serve"))
         stack.callback(node.kill)
         images = write_simulated_study(folder / "study", seed=2, category=4)
         knee = series(slices=2, StudyDescription="Knee", SeriesDescription="Bone", BodyPartExamined="KNEE")
-        node.wait_for(lambda: orthanc_is_up() and node.port)
+        node.wait_for(lambda: node.port)
         list(
             Sender("SCANNER").send(ORTHANC, [(path, CTImageStorage) for path in write(knee, folder / "knee") + images])
         )

@@ -1,30 +1,21 @@
 """Debian's Orthanc routes a simulated study to the node, and later routes the node's results back to it."""
 
 import json
-import os
 import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
 from pydicom import dcmread
 
-from tests.support.serving import REPOSITORY
-from tests.support.tools import require, unavailable
-
-OWN_NETWORK = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
+from tests.interop.orthanc import run_in_own_network
+from tests.support.tools import require
 
 
 @pytest.fixture(scope="module")
 def exchange(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exchange")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", "/usr/sbin", prepend=os.pathsep)  # where Debian puts Orthanc
-        require("Orthanc", "echoscu", "unshare", "ip")
-        if subprocess.run([*OWN_NETWORK, "true"]).returncode:
-            unavailable("this user cannot make a network namespace")
-        command = [*OWN_NETWORK, sys.executable, "-m", "tests.interop.orthanc_exchange", folder]
-        subprocess.run(command, cwd=REPOSITORY, check=True)
+    require("echoscu")
+    run_in_own_network("tests.interop.orthanc_exchange", folder)
     held = [dcmread(path, stop_before_pixels=True) for path in (folder / "held").iterdir()]
     return SimpleNamespace(
         **json.loads((folder / "seen.json").read_text()),
