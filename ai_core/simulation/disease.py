@@ -3,14 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from ai_core.geometry.arrays import Array, Points, Profile
-from ai_core.geometry.curves import rotation_minimising_frames, tangents
+from ai_core.geometry.curves import rotation_minimising_frames, tangents, unit
 from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.simulation.arteries import Artery
 from ai_core.simulation.shapes import Random, capsules, noise_along
+from ai_core.simulation.stents import struts
 
 STENOSIS_RANGES = {1: (0.08, 0.24), 2: (0.25, 0.49), 3: (0.50, 0.69), 4: (0.70, 0.95), 5: (1.0, 1.0)}
+HEALTHY_WALL_MM = 0.25
 _SMALLEST_DISEASED_RADIUS_MM = 0.85
 _SCORE_PER_MM2 = MPR_MM * 4 / 3  # Agatston's densest weight, for one point's share of a 3 mm slice
 
@@ -29,7 +32,9 @@ class DiseasedArtery:
     calcium_score: Profile  # each point's part of the Agatston score, from the deposits' volume
     filling: Profile  # enhancement relative to the ostium; low beyond an occlusion
     stented: Profile  # 1 inside a stent
-    dense: list[Array] = field(default_factory=list)  # calcium and struts, as capsules with their HU
+    calcium: list[Array] = field(default_factory=list)  # capsules with their HU, as are the next two
+    cores: list[Array] = field(default_factory=list)
+    struts: list[Array] = field(default_factory=list)
 
     @property
     def lumen_radius_mm(self) -> Profile:
@@ -52,7 +57,7 @@ def _add_calcium(
         radius = np.linalg.norm(outer - inner, axis=1) / 2 * rng.uniform(0.7, 1.15) * (1 if heavy else 0.75)
         radius = np.clip(radius, rng.uniform(0.45, 0.7), 1.7)
         hu = rng.uniform(500, 1800)
-        artery.dense.append(
+        artery.calcium.append(
             capsules(np.where(radius[:, None] < 0.71, inner + outward * 0.5, (inner + outer) / 2), radius, hu)
         )
         artery.calcium_score[at] = np.maximum(artery.calcium_score[at], np.pi * radius**2 * _SCORE_PER_MM2)
@@ -91,7 +96,7 @@ def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, un
     eccentricity = rng.choice([0, rng.uniform(0.3, 1), 1])
     artery.lumen_points -= sides * (eccentricity * artery.stenosis * healthy.radius_mm)[:, None]
     remodelling = rng.uniform(0.15, 0.55) if stenosis < 0.25 else rng.uniform(-0.12, 0.5) * (1 - stenosis / 3)
-    artery.wall_radius_mm[plaque] = (healthy.radius_mm * (1 + remodelling * shape**0.5) + 0.25)[plaque]
+    artery.wall_radius_mm[plaque] = (healthy.radius_mm * (1 + remodelling * shape**0.5) + HEALTHY_WALL_MM)[plaque]
     artery.plaque_hu[plaque] = rng.uniform(5, 120) + 12 * noise_along(rng, len(plaque), 4)[:, 0]
     kind = rng.choice(3, p=[0.42, 0.3, 0.28])  # soft, mixed, calcified
     body = np.flatnonzero(shape > 0.3)
@@ -109,22 +114,55 @@ def add_lesion(rng: Random, artery: DiseasedArtery, at: int, stenosis: float, un
         artery.filling[at:] *= rng.uniform(0.45, 0.95) if rng.random() < 0.8 else 0.0
 
 
-def _add_stent(rng: Random, artery: DiseasedArtery, at: int) -> None:
-    """A mesh of struts from point `at` on. It opens the lumen, unless the artery is diseased there already."""
+def _add_stent(rng: Random, artery: DiseasedArtery, at: int, worst_category: int) -> bool:
+    """A stent from point `at` on, if no plaque is in its way. Some have narrowed again, by up to that category."""
     healthy = artery.healthy
-    inside = np.arange(at, min(at + points_in(rng.uniform(9, 34)), len(healthy.points)))
-    if len(inside) < points_in(8) or artery.wall_radius_mm[inside].any():
-        return
+    inside = np.arange(at, min(at + points_in(rng.triangular(8, 16, 42)), len(healthy.points)))
+    if len(inside) < points_in(8) or artery.wall_radius_mm[inside].any() or healthy.radius_mm[inside[-1]] < 1:
+        return False
+    if rng.random() < 0.6:  # the balloon leaves a cylinder
+        healthy.radius_mm[inside] = healthy.radius_mm[inside].mean() * rng.uniform(0.97, 1.15)
     artery.stented[inside], artery.plaque_hu[inside] = 1, rng.uniform(30, 110)
-    artery.wall_radius_mm[inside] = healthy.radius_mm[inside] + rng.uniform(0.3, 0.8)
-    if rng.random() < 0.3:  # neointima
-        artery.stenosis[inside] = rng.uniform(0, 0.2) * np.sin(np.linspace(0, np.pi, len(inside))) ** 0.5
-    u, v = rotation_minimising_frames(tangents(healthy.points[inside]))
-    pitch, hu = rng.uniform(0.12, 0.3), rng.uniform(1500, 4500)
-    for wire in range(10):
-        angle = (wire * np.pi / 5 + (-1) ** wire * pitch * np.arange(len(inside)))[:, None]
-        around = (np.cos(angle) * u + np.sin(angle) * v) * (healthy.radius_mm[inside, None] + 0.2)
-        artery.dense.append(capsules(healthy.points[inside] + around, 0.2, hu))
+    artery.wall_radius_mm[inside] = healthy.radius_mm[inside] + rng.uniform(0.3, 1.0)
+    artery.struts.append(struts(rng, healthy.points[inside], healthy.radius_mm[inside]))
+    artery.filling[inside] *= 1 - rng.uniform(0, 0.25) * rng.random()  # beam hardening
+    u, v = np.zeros((2, *healthy.points.shape))
+    u[inside], v[inside] = rotation_minimising_frames(tangents(healthy.points[inside]))
+    if rng.random() < 0.45:
+        _add_calcium(rng, artery, inside, u, v, heavy=rng.random() < 0.5)
+    if worst_category and rng.random() < 0.45:
+        stenosis, middle = (
+            rng.uniform(*STENOSIS_RANGES[int(rng.integers(1, worst_category + 1))]),
+            rng.choice(inside[8:-8]),
+        )
+        artery.stenosis[inside] = stenosis * _lesion_shape(rng, healthy, middle, stenosis, False)[inside]
+        artery.lumen_points -= u * (rng.choice([0, rng.random()]) * artery.stenosis * healthy.radius_mm)[:, None]
+        if stenosis == 1:
+            artery.filling[middle:] *= rng.uniform(0.45, 0.95)
+    return True
+
+
+def vary_plaque(rng: Random, artery: DiseasedArtery) -> None:
+    """Necrotic cores, specks of calcium, and the long rails of it that can pass for a stent."""
+    healthy = artery.healthy
+    plaques, count = ndimage.label((artery.wall_radius_mm > 0) & (artery.stented == 0))
+    u, v = rotation_minimising_frames(tangents(healthy.points))
+    for at in (np.flatnonzero(plaques == number) for number in range(1, count + 1)):
+        if len(at) < 9 or not 0 < artery.plaque_hu[at].mean() < 150 or artery.plaque_hu[at].max() > 300:
+            continue
+        thick = healthy.points - artery.lumen_points
+        sides = unit(thick + 1e-3 * u)
+        depth_mm = artery.wall_radius_mm + np.linalg.norm(thick, axis=1) - artery.lumen_radius_mm
+        middle = artery.lumen_points + sides * (artery.lumen_radius_mm + depth_mm / 2)[:, None]
+        if rng.random() < 0.3 and len(core := at[depth_mm[at] > max(0.7 * depth_mm[at].max(), 1.2)]) > 3:
+            core = core[: np.append(np.diff(core) > 1, True).argmax() + 1]
+            artery.cores.append(capsules(middle[core], depth_mm[core] * rng.uniform(0.3, 0.45), rng.uniform(-20, 22)))
+        if rng.random() < 0.25:
+            speck = rng.choice(at[2:-2]) + np.arange(2)
+            artery.calcium.append(capsules(middle[speck], rng.uniform(0.45, 0.9), rng.uniform(450, 1400)))
+        if rng.random() < 0.3 and artery.calcium_score[at].any():
+            for _ in range(rng.integers(1, 5)):
+                _add_calcium(rng, artery, at, u, v, heavy=True)
 
 
 def without_disease(rng: Random, arteries: list[Artery]) -> list[DiseasedArtery]:
@@ -143,7 +181,7 @@ def add_disease(
 ) -> None:
     """One lesion for each CAD-RADS category listed, then the stents, where there is room. The first always has room."""
     sites = [
-        (artery, at)
+        (artery, int(at))
         for artery in arteries
         for at in np.flatnonzero(
             (artery.healthy.radius_mm > _SMALLEST_DISEASED_RADIUS_MM) & (artery.healthy.segments > 0)
@@ -155,12 +193,15 @@ def add_disease(
         place, stenosis = rng.random(), rng.uniform(*STENOSIS_RANGES[category])
         choice = origins if place < 0.2 and category < 5 else sites
         artery, at = choice[rng.integers(len(choice))]
-        add_lesion(rng, artery, int(at), stenosis, unseen_shape)
+        add_lesion(rng, artery, at, stenosis, unseen_shape)
         if place < 0.12 and choice is origins and artery.parent:  # a bifurcation lesion, not just an ostial one
             add_lesion(rng, artery.parent, artery.healthy.origin, stenosis * rng.uniform(0.6, 1), unseen_shape)
     wide = [(artery, at) for artery, at in sites if artery.healthy.radius_mm[at] > 1.2]
-    for choose in rng.integers(len(wide), size=stents):
-        _add_stent(rng, wide[choose][0], int(wide[choose][1]))
+    for _ in range(stents):
+        for choice_at in rng.permutation(len(wide))[:200]:
+            artery, at = wide[choice_at]
+            if _add_stent(rng, artery, at, max(categories, default=0)):
+                break
     for artery in arteries:
         if artery.parent:
             artery.filling *= artery.parent.filling[artery.healthy.origin]

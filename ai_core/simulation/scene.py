@@ -1,6 +1,6 @@
 """One simulated patient, who can be scanned in any box, at any contrast, by any scanner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ai_core.simulation.look_alikes import (
 from ai_core.simulation.motion import Motion
 from ai_core.simulation.scanner import Scanner
 from ai_core.simulation.shapes import NO_CAPSULES, Random, capsules, tube_distance
+from ai_core.simulation.surgery import Surgery
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Scene:
     soft_strands: Array
     stray_calcium: Array
     fat_sleeves: Array  # keep arteries apart from the blood pools that they pass
+    surgery: Surgery = field(default_factory=Surgery)
 
     @classmethod
     def random(
@@ -92,14 +94,17 @@ class Scene:
 
         strands_hu = contrast.muscle + self.chamber_strands[:, 8] * 1.7 * contrast.right_heart
         paint([filled(self.chamber_strands, strands_hu)], outside_aorta - solid)
-        paint([filled(self.fat_sleeves, contrast.fat)], solid)
+        grafts = self.surgery.grafts
+        pedicles = [capsules(g.points[20:-25:4], g.radius_mm + g.fat_mm, contrast.fat) for g in grafts]
+        paint([filled(self.fat_sleeves, contrast.fat), *pedicles], solid)
         paint([self.soft_strands], solid)
         veins = filled(self.veins, 45 + (contrast.veins - 45) * self.veins[:, 8])
         paint([veins, filled(self.lung_vessels, contrast.left_heart)], solid)
         paint([self.stray_calcium], outside_aorta)
         if unrest:
             unrest.apply(rng, image, grid, [slice(0, len(image))])
-        walls, lumens = [], []
+        walls = [capsules(g.points, g.radius_mm + 0.4, 45) for g in grafts]
+        lumens = [capsules(g.points, g.radius_mm, 45 + (contrast.aorta - 45) * contrast.artery_share) for g in grafts]
         for artery in self.arteries:
             healthy, plaque = artery.healthy, artery.wall_radius_mm > 0
             wall = capsules(
@@ -116,6 +121,8 @@ class Scene:
                 mouth = np.vstack([lead_in(healthy, 2.0), artery.lumen_points[:1]])
                 lumens.append(capsules(mouth, artery.lumen_radius_mm[0], hu[0]))
         paint(walls, outside_aorta)
-        paint([deposit for artery in self.arteries for deposit in artery.dense], outside_aorta)
+        paint([core for artery in self.arteries for core in artery.cores], outside_aorta)
+        paint([deposit for artery in self.arteries for deposit in artery.calcium], outside_aorta)
         paint(lumens, outside_aorta)
+        paint([self.surgery.metal, *(mesh for artery in self.arteries for mesh in artery.struts)], outside_aorta)
         return image

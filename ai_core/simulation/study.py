@@ -10,12 +10,14 @@ from ai_core.findings.segments import Segment
 from ai_core.geometry.volume import Volume
 from ai_core.simulation.body import Contrast
 from ai_core.simulation.chest import random_chest
+from ai_core.simulation.composition import composition
 from ai_core.simulation.host import Host
 from ai_core.simulation.motion import READABLE_MOTION_MM, Motion
 from ai_core.simulation.scanner import Scanner
 from ai_core.simulation.scene import Scene
+from ai_core.simulation.surgery import random_surgery
 
-_STUDY_STREAM = 1
+_STUDY_STREAM, _SURGERY_STREAM = 1, 9
 _HYBRID_DRAWS = 4
 
 
@@ -30,6 +32,7 @@ class Truth:
     def as_json(self) -> dict[str, Any]:
         segments, unnamed = [], []
         for artery in self.scene.arteries:
+            wall = composition(artery)
             for number in np.unique(artery.healthy.segments):
                 inside = artery.healthy.segments == number
                 course = {
@@ -39,6 +42,8 @@ class Truth:
                     "stenosis_percent_along": np.round(100 * artery.stenosis[inside]).astype(int).tolist(),
                     "calcium": (artery.calcium_score[inside] > 0).tolist(),
                     "stented": bool(artery.stented[inside].any()),
+                    "in_stent": (artery.stented[inside] > 0).tolist(),
+                    "wall": {name: rounded(along[inside]) for name, along in asdict(wall).items()},
                 }
                 if number:
                     stenosis = round(100 * float(artery.stenosis[inside].max()))
@@ -56,6 +61,10 @@ class Truth:
             "ostia_lps_mm": [rounded(a.healthy.points[0]) for a in self.scene.arteries if a.parent is None],
             "segments": sorted(segments, key=lambda segment: segment["number"]),
             "unnamed_branches": unnamed,
+            "grafts": [
+                {"kind": each.kind, "centerline_lps_mm": rounded(self.scanner.seen_at(each.points))}
+                for each in self.scene.surgery.grafts
+            ],
         }
 
 
@@ -76,18 +85,21 @@ def _buried(scene: Scene, host: Host) -> int:
     return sum(int(host.in_blood(a.lumen_points[a.healthy.radius_mm > 0.75]).sum()) for a in scene.arteries)
 
 
-def simulate(seed: int, category: int | None = None, host: Host | None = None) -> SimulatedScan:
+def simulate(
+    seed: int, category: int | None = None, host: Host | None = None, *, stent: bool = False, graft: bool = False
+) -> SimulatedScan:
     """A readable scan whose worst stenosis is uniform within a CAD-RADS category, by default `seed % 6`.
 
     With a `host` the study is a hybrid: simulated vessels in a real chest, which brings its own noise and artefacts.
+    One diseased heart in eight has a stent; `stent` gives it one, in a category of 1 or more. Only `graft` adds grafts.
     """
     category = seed % 6 if category is None else category
     if seed < 0 or category not in range(6):
         raise ValueError(f"need a seed of 0 or more and a category from 0 to 5, not {seed} and {category}")
-    unseen = is_unseen(seed)
+    category, unseen = max(category, int(stent)), is_unseen(seed)
     rng = np.random.default_rng([_STUDY_STREAM, seed])
     lesser = rng.integers(1, min(category, 4) + 1, rng.integers(0, 2 + category)).tolist() if category else []
-    whole_chest, stents = rng.random() < 0.12, int(rng.random() < 0.12 and category > 0)
+    whole_chest, stents = rng.random() < 0.12, int((rng.random() < 0.12 and category > 0) or stent)
     lesions = [category, *lesser] if category else []
     if host:
         scenes = [Scene.random(rng, host.varied(rng), lesions, stents, unseen) for _ in range(_HYBRID_DRAWS)]
@@ -100,6 +112,11 @@ def simulate(seed: int, category: int | None = None, host: Host | None = None) -
     points = np.vstack([artery.healthy.points for artery in scene.arteries])
     low = points.min(axis=0) - rng.uniform([25, 15, 6], [40, 30, 15])
     high = points.max(axis=0) + rng.uniform([15, 35, 12], [30, 55, 35])
+    if graft:
+        own = np.random.default_rng([_SURGERY_STREAM, seed])
+        scene = replace(scene, surgery=random_surgery(own, scene.body, scene.arteries))
+        low[:2] = np.vstack([low, *(each.points - 12 for each in scene.surgery.grafts)]).min(axis=0)[:2]
+        high[2] = max(high[2], own.uniform(35, 72))  # not every protocol reaches up to the grafts' origins
     if host:
         low, high = np.maximum(low, host.smooth.grid.bounds_mm[0]), np.minimum(high, host.smooth.grid.bounds_mm[1])
         scanner = replace(scanner, noise_hu=scanner.noise_hu / 2)
