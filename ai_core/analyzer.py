@@ -12,16 +12,19 @@ from ai_core.anatomy.aorta import LEAST_AORTA_HU, Aorta, find_aortas
 from ai_core.anatomy.evidence import gather_evidence
 from ai_core.anatomy.labelling import Labelled, label
 from ai_core.anatomy.tracing import Traced, trace
+from ai_core.calcium.scoring import score_calcium
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, CadRads, Status, VesselReading
-from ai_core.findings.cad_rads import assess, unread_segments
+from ai_core.findings.cad_rads import assess, unread_segments, with_calcium
+from ai_core.findings.quality import ImageQuality
 from ai_core.findings.tree import CoronaryTree, Ending
 from ai_core.geometry.cpr import curved_views
 from ai_core.geometry.mpr import VesselView
 from ai_core.geometry.volume import Grid, Volume
-from ai_core.grading.decision import Verdict, decide
+from ai_core.grading.decision import Verdict, decide, unreadable_share
 from ai_core.grading.endings import ending_of
 from ai_core.grading.graders import Opinions, PatientScores, consult
+from ai_core.grading.stents import stents_of
 from ai_core.grading.straightened import Straightened
 from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.engine import Engine
@@ -47,6 +50,8 @@ class _Stages:
 def _notes(tree: CoronaryTree, verdicts: list[Verdict], cad_rads: CadRads, direct_score: float | None) -> Iterator[str]:
     if tree.root_mm is None:
         yield "The aortic root was not found."
+    if tree.grafts_mm:
+        yield "N: the heart has a bypass graft. Grafts are not graded, and a native stenosis may be bypassed."
     for side, ostium in (("left", tree.left_ostium_mm), ("right", tree.right_ostium_mm)):
         if ostium is None:
             yield f"No {side} ostium was found in its usual sinus: anomalous origin not excluded."
@@ -72,9 +77,10 @@ def _reading(opinions: Opinions, view: VesselView, ending: Ending, verdicts: lis
     """The lumen's profile is drawn to each lesion's grade, so that a picture never contradicts its caption."""
     measured, vessel = opinions.measured, opinions.vessel
     lumen_mm = np.minimum(measured.lumen_mm, measured.reference_mm)
+    stenosis = np.where(opinions.wall.stented, opinions.wall.stent_stenosis, measured.stenosis)
     for each in (each for span in vessel.spans for each in verdicts[span.segment - 1].graded[::-1]):
         at = int(np.linalg.norm(vessel.centerline_mm - each.lesion.position_mm, axis=1).argmin())
-        shape = ((measured.stenosis[each.points] + 0.01) / (measured.stenosis[at] + 0.01)).clip(0, 1)
+        shape = ((stenosis[each.points] + 0.01) / (stenosis[at] + 0.01)).clip(0, 1)
         lumen_mm[each.points] = measured.reference_mm[each.points] * (1 - shape * each.lesion.stenosis_percent / 100)
     own = VesselView(view.sections[: len(lumen_mm)])
     return VesselReading(vessel, own, lumen_mm, measured.reference_mm, opinions.grad_cam, ending)
@@ -95,8 +101,22 @@ class Analyzer:
         study = self._straighten(volume, stage)
         with stage("grading"):
             analysis = self.grade(study)
-            readings = (replace(r, curved=curved_views(volume, r.vessel.centerline_mm)) for r in analysis.readings)
+            readings = (
+                replace(each, curved=curved_views(volume, each.vessel.centerline_mm, each.vessel.spans[0].start))
+                for each in analysis.readings
+            )
             return replace(analysis, readings=tuple(readings), timings_s=stage.seconds)
+
+    def score_calcium(self, analysis: Analysis, volume: Volume, unenhanced: Volume, thickness_mm: float) -> Analysis:
+        """The analysis of `volume`, with the Agatston score of a gated, unenhanced scan of that heart at 120 kVp.
+
+        Raises `UnsuitableInput`, with the reason, where that scan cannot be scored.
+        """
+        started = time.perf_counter()
+        calcium = score_calcium(analysis, volume, unenhanced, thickness_mm, self.engine)
+        timings_s = {**analysis.timings_s, "calcium": time.perf_counter() - started}
+        cad_rads = with_calcium(analysis.cad_rads, calcium.agatston)
+        return replace(analysis, calcium=calcium, cad_rads=cad_rads, timings_s=timings_s)
 
     def straighten(self, volume: Volume) -> Straightened:
         """The first and slower half of `analyze`, which depends on the vessel network alone."""
@@ -111,9 +131,19 @@ class Analyzer:
         """The second half of `analyze`."""
         opinions, endings, verdicts, scores = self.judge(study)
         tree, findings = study.labelled.tree, tuple(verdict.finding for verdict in verdicts)
-        cad_rads = assess(findings, tree.dominance, [v.finding.segment for v in verdicts if v.partly_read])
-        direct_score = scores.cad_rads if scores else None
-        lesions = (each.lesion for verdict in verdicts for each in verdict.graded)
+        lesions = [each.lesion for verdict in verdicts for each in verdict.graded]
+        stents = tuple(stents_of(opinions, findings))
+        cad_rads = assess(
+            findings,
+            tree.dominance,
+            [verdict.finding.segment for verdict in verdicts if verdict.partly_read],
+            high_risk=any(lesion.high_risk for lesion in lesions),
+            stent=bool(stents),
+            graft=bool(tree.grafts_mm),
+        )
+        direct_score, quality = scores.cad_rads if scores else None, None
+        if study.lumen_hu is not None:
+            quality = ImageQuality(study.lumen_hu, study.noise_hu, unreadable_share(opinions, tree.dominance))
         return Analysis(
             cad_rads=cad_rads,
             segments=findings,
@@ -128,6 +158,8 @@ class Analyzer:
             device=self.device,
             timings_s={},
             calcification_score=scores.calcification if scores else None,
+            stents=stents,
+            quality=quality,
         )
 
     def _straighten(self, volume: Volume, stage: _Stages) -> Straightened:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from ai_core.errors import ProductError
+from reporting.run import SrClass
 
 _HOST_NAME = re.compile(r"(?![0-9.]+$)[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?")
 _YEAR_SECONDS = 365 * 24 * 3600
@@ -90,6 +91,13 @@ class Retry(_Section):
         return min(self.first_seconds * 2.0 ** min(failures - 1, 64), self.longest_seconds)
 
 
+class Results(_Section):
+    sr_class: SrClass = "comprehensive"
+    text_report: bool = True
+    pdf: bool = False
+    segmentation: bool = False
+
+
 class Settings(_Section):
     data_dir: Annotated[Path, BeforeValidator(_not_empty)]
     quiet_seconds: Seconds = 30
@@ -101,6 +109,7 @@ class Settings(_Section):
     sources: tuple[Source, ...] = ()
     destinations: tuple[Destination, ...] = ()
     retry: Retry = Retry()
+    results: Results = Results()
 
     def destination(self, name: str) -> Destination:
         for destination in self.destinations:

@@ -134,15 +134,15 @@ def sections(analysis: Analysis, run: RunInfo) -> list[Section]:
     comments = [wording.obstructions(analysis), " ".join(wording.qualifiers(analysis)), *wording.notes(analysis)]
     facts = [*amounts(analysis), *circumstances(analysis, run), *second_opinion(analysis)]
     notices = [("Notice", notice) for notice in wording.notices(analysis.model)]
-    lesions = [f"Lesion {number}, {wording.lesion_result(x)}" for number, x in enumerate(analysis.lesions, 1)]
+    lesions = [(f"Lesion {number}", wording.lesion_result(x)) for number, x in enumerate(analysis.lesions, 1)]
     stents = [
-        f"Stent {n}, {wording.stent_site(x)}: {wording.stent_result(x)}" for n, x in enumerate(analysis.stents, 1)
+        (f"Stent {n}", f"{wording.stent_site(x)}: {wording.stent_result(x)}") for n, x in enumerate(analysis.stents, 1)
     ]
     parts = {
         "Impressions": [("Impression", wording.impression(analysis)), *(("Comment", said) for said in comments)],
         "Notices": [*notices, ("Run", wording.run_notice(run))],
         "Summary": [(fact.label, fact.text) for fact in facts],
-        "Findings": [("Finding", said) for said in (*lesions, *stents)],
+        "Findings": [*lesions, *stents],
         "Segments": [(segment_heading(x.segment), wording.segment_result(x)) for x in analysis.segments],
         "Limitations": [(not_assessed().label, not_assessed().text)],
         "Recommendations": [("Recommendation", said) for said in wording.advice(analysis)],

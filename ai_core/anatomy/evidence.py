@@ -18,6 +18,7 @@ EVIDENCE_MM = 0.6
 VEIN_DISCOUNT = 0.45  # of the evidence; not all of it, since stretches of artery are taken for vein
 _HEART_LOW_MM, _HEART_HIGH_MM = np.array([-96, -96, -134]), np.array([134, 96, 48])  # from the root; any heart fits
 _HEART_CENTRE_MM, _HEART_RADIUS_MM = np.array([18, -4, -32]), 55.0
+_GRAFTS_PASS_MM = np.array([(-10, -22, 35), (10, -28, 35), (28, -45, 40), (28, -45, 20)])  # from the root
 _TILE, _MARGIN, _CELL = 64, 4, 4  # voxels
 _LOOK_AHEAD = 14  # voxels: a tile is read when an artery comes this close to it
 
@@ -75,14 +76,15 @@ def evidence_around(points: Points, volume: Volume, lumen_hu: float, engine: Eng
 
 
 def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
-    """Run the network on the tiles around the root and the grooves, then on each that an artery heads into."""
+    """Run the network on the tiles around the root, the grooves and grafts' ways, then on each that an artery nears."""
     low, high = volume.grid.bounds_mm
     root = np.clip(aorta.root_mm, low, high)
     grid = Grid.axial(np.maximum(root + _HEART_LOW_MM, low), np.minimum(root + _HEART_HIGH_MM, high), EVIDENCE_MM)
     maps = np.zeros((3, *grid.shape), np.float32)
     unread = set(np.ndindex(*(-(-size // _TILE) for size in grid.shape)))
     strong = [np.empty((0, 3), int)]
-    wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) | _tiles_near(grid.to_index(usual_course(root)), 4)
+    likely = np.vstack([usual_course(root), root + _GRAFTS_PASS_MM])
+    wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) | _tiles_near(grid.to_index(likely), 4)
     wave &= unread
     while wave:
         for start in np.array(list(wave)) * _TILE:

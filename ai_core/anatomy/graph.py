@@ -110,13 +110,17 @@ class VesselGraph:
             gain[path], taken[path] = 0, True
         return found
 
+    def ways(self, starts: list[int], ends: list[int]) -> list[Array]:
+        """From each start, the nodes of the cheapest path to any of the ends; none if there is no path."""
+        cost, onward, _ = dijkstra(self.costs, True, ends, return_predecessors=True, min_only=True)
+        paths = [[start] if np.isfinite(cost[start]) else [] for start in starts]
+        for path in paths:
+            while path and onward[path[-1]] >= 0:
+                path.append(onward[path[-1]])
+        return [np.array(path, int) for path in paths]
+
     def between(self, start: int, end: int) -> Array:
-        """The nodes of the cheapest path; none if there is no path."""
-        cost, onward = dijkstra(self.costs, True, end, return_predecessors=True)
-        path = [start] if np.isfinite(cost[start]) else []
-        while path and path[-1] != end:
-            path.append(onward[path[-1]])
-        return np.array(path, int)
+        return self.ways([start], [end])[0]
 
     def part(self, nodes: Array) -> "VesselGraph":
         """Those nodes alone, numbered in that order."""

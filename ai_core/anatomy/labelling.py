@@ -284,7 +284,7 @@ def label(aorta: Aorta, traced: Traced) -> Labelled:
         labeller.unfinished -= {Segment.P_RCA, Segment.M_RCA, Segment.D_RCA}
         labeller.unfinished |= set() if left_crux else {Segment.D_LCX}
     vessels = sorted(labeller.vessels, key=lambda v: (0 if v.name in MAIN_VESSELS else v.spans[0].segment, v.name))
-    tree = CoronaryTree(root, left, right, tuple(vessels), dominance)
+    tree = CoronaryTree(root, left, right, tuple(vessels), dominance, traced.grafts)
     bridged = frozenset(
         span.segment
         for vessel in vessels

@@ -9,16 +9,18 @@ from ai_core.anatomy.aorta import Aorta
 from ai_core.anatomy.centring import centred
 from ai_core.anatomy.detour import find_detour
 from ai_core.anatomy.evidence import Evidence
+from ai_core.anatomy.grafts import find_grafts
 from ai_core.anatomy.graph import VesselGraph
 from ai_core.anatomy.heart_frame import HeartFrame
 from ai_core.anatomy.ostia import find_ostia
 from ai_core.anatomy.plausibility import first_stray
 from ai_core.geometry.arrays import Array, Points
-from ai_core.geometry.curves import evenly_spaced
+from ai_core.geometry.curves import arc_length, evenly_spaced, smoothed
 from ai_core.geometry.mpr import MPR_MM
 from ai_core.geometry.volume import Volume
 
 _MOST_ROUNDS = 4
+_ANASTOMOSIS_MM = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Traced:
     right: list[Points]
     evidence: Evidence
     joined: float  # 0 to 2: how plainly the two arteries open into this aorta
+    grafts: tuple[Points, ...] = ()
 
 
 def _believable_paths(graph: VesselGraph, sources: list[int], volume: Volume, evidence: Evidence) -> list[Array]:
@@ -62,6 +65,12 @@ def _believable_paths(graph: VesselGraph, sources: list[int], volume: Volume, ev
 def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
     graph = VesselGraph.of(evidence).bridged(aorta.axis_mm)
     ostia = find_ostia(graph, volume, aorta)
+    top_mm = evidence.vessel.grid.bounds_mm[1][2]
+    grafts = [graph.points[path] for path in find_grafts(graph, volume, aorta, list(filter(None, ostia)), top_mm)]
+    if grafts:  # no artery is to be followed up one
+        along = np.vstack([course[arc_length(course[::-1])[::-1] > _ANASTOMOSIS_MM] for course in grafts])
+        graph = graph.part(np.flatnonzero(KDTree(along).query(graph.points, distance_upper_bound=3.5)[0] > 3.5))
+        ostia = find_ostia(graph, volume, aorta)
     sources = [ostium.node for ostium in ostia if ostium]
     paths = _believable_paths(graph, sources, volume, evidence) if sources else []
     nodes = [[path for path in paths if ostium and path[0] == ostium.node] for ostium in ostia]
@@ -76,4 +85,5 @@ def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
             onward = _believable_paths(graph.without(behind.astype(int)), [detour.node], volume, evidence)
             right += [np.vstack([right[0][0], detour.lead_in, graph.points[path]]) for path in onward]
     left, right = ([centred(path, evidence, volume, aorta.lumen_hu) for path in side] for side in (left, right))
-    return Traced(left, right, evidence, sum(ostium.joined for ostium in ostia if ostium))
+    courses = tuple(evenly_spaced(smoothed(course, 2), MPR_MM) for course in grafts)
+    return Traced(left, right, evidence, sum(ostium.joined for ostium in ostia if ostium), courses)

@@ -42,9 +42,11 @@ def _described(study: Straightened) -> dict[str, Any]:
         "points": [tree.root_mm, tree.left_ostium_mm, tree.right_ostium_mm],
         "vessels": [[v.name, v.centerline_mm, [[s.segment, s.start, s.stop] for s in v.spans]] for v in tree.vessels],
         "dominance": tree.dominance,
+        "grafts": tree.grafts_mm,
         "labelled": [list(labelled.unfinished), labelled.separate_left_ostia, list(labelled.bridged)],
         "scan": [study.scan.shape, study.scan.affine],
         "lumen_hu": study.lumen_hu,
+        "noise_hu": study.noise_hu,
     }
 
 
@@ -55,13 +57,14 @@ def _loaded(folder: Path) -> tuple[Straightened, Notes]:
         for name, line, spans in kept["vessels"]
     )
     root, left, right = (point and np.array(point) for point in kept["points"])
-    tree = CoronaryTree(root, left, right, vessels, kept["dominance"] and Dominance(kept["dominance"]))
+    dominance, grafts = kept["dominance"] and Dominance(kept["dominance"]), tuple(map(np.array, kept["grafts"]))
+    tree = CoronaryTree(root, left, right, vessels, dominance, grafts)
     unfinished, separate, bridged = kept["labelled"]
     labelled = Labelled(tree, frozenset(map(Segment, unfinished)), separate, frozenset(map(Segment, bridged)))
     sections = np.asarray(np.load(folder / "views.npy", mmap_mode="r"))
     views = np.split(sections, np.cumsum([len(vessel.centerline_mm) + PROBE for vessel in vessels], dtype=int))[:-1]
     scan = Grid(tuple(kept["scan"][0]), np.array(kept["scan"][1]))
-    return Straightened(labelled, scan, kept["lumen_hu"], tuple(map(VesselView, views))), notes
+    return Straightened(labelled, scan, kept["lumen_hu"], tuple(map(VesselView, views)), kept["noise_hu"]), notes
 
 
 class StudyCache:

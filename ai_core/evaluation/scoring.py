@@ -70,11 +70,12 @@ def score_case(findings: dict[str, Any], truth: dict[str, Any], mask: Volume | N
     )
 
 
+def count(hits: Sequence[bool]) -> str:
+    return f"{sum(hits)} of {len(hits)}"
+
+
 def summarise(scores: Sequence[CaseScore]) -> dict[str, str]:
     """The cohort's figures, by name. Figures of the tree are means over the cases."""
-
-    def count(hits: list[bool]) -> str:
-        return f"{sum(hits)} of {len(hits)}"
 
     def percent(values: list[float]) -> str:
         return f"{100 * np.nanmean(values):.1f} %"

@@ -1,5 +1,6 @@
 """Simulated studies, traced, with the read that a perfect reader of their MPRs would give."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ai_core.findings.tree import CoronaryTree
 from ai_core.grading.inputs import CLASS_BOUNDS, with_probe
 from ai_core.grading.straightened import Straightened
 from ai_core.simulation.host import Host
-from ai_core.simulation.study import simulate
+from ai_core.simulation.study import SimulatedScan, simulate
 
 _ON_THE_ARTERY_MM = 2.5
 _COLUMNS = ("centerline_lps_mm", "stenosis_percent_along", "healthy_diameter_mm", "enhanced", "calcium")
@@ -42,18 +43,31 @@ def true_read(truth: dict[str, Any], tree: CoronaryTree) -> Read:
     return Read(truth["category"], segments, truth["agatston_estimate"])
 
 
-def simulated_study(
-    seed: int, host: Host | None, analyzer: Analyzer, cache: StudyCache
-) -> tuple[ReadStudy, dict[str, Any]]:
-    """The study, and its `truth.json`."""
+@dataclass(frozen=True)
+class Cohort:
+    """What all the simulated studies of an evaluation share."""
 
-    def make() -> tuple[Straightened, Notes]:
-        scan = simulate(seed, host=host)
-        try:
-            return analyzer.straighten(scan.volume), scan.truth.as_json()
-        except UnsuitableInput:
-            return NOTHING_TRACED, scan.truth.as_json()
+    host: Host | None = None
+    stent: bool = False
+    graft: bool = False
+    calcium_scan: bool = False
 
-    key = f"seed {seed} in {fingerprint(host.smooth)}" if host else f"seed {seed}"
-    study, truth = cache.get(key, make)
-    return ReadStudy(key, key, study, true_read(truth, study.labelled.tree)), truth
+    def scan(self, seed: int) -> SimulatedScan:
+        return simulate(seed, host=self.host, stent=self.stent, graft=self.graft)
+
+    def study(
+        self, seed: int, analyzer: Analyzer, cache: StudyCache, scan: SimulatedScan | None = None
+    ) -> tuple[ReadStudy, dict[str, Any]]:
+        """The study, and its `truth.json`. A caller who has that seed's `scan` saves making it again."""
+
+        def make() -> tuple[Straightened, Notes]:
+            made = scan or self.scan(seed)
+            try:
+                return analyzer.straighten(made.volume), made.truth.as_json()
+            except UnsuitableInput:
+                return NOTHING_TRACED, made.truth.as_json()
+
+        key = f"seed {seed}{', stent' * self.stent}{', graft' * self.graft}"
+        key += f" in {fingerprint(self.host.smooth)}" if self.host else ""
+        study, truth = cache.get(key, make)
+        return ReadStudy(key, key, study, true_read(truth, study.labelled.tree)), truth

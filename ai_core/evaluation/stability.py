@@ -70,6 +70,8 @@ def summarise(original: CoronaryTree, kept: Sequence[dict[str, float]]) -> dict[
 def summarise_grades(copies: Sequence[Analysis]) -> dict[str, str]:
     categories = Counter(copy.cad_rads.category for copy in copies)
     figures = {"Categories": ", ".join(f"{category}: {count}" for category, count in sorted(categories.items()))}
+    figures["With a stent"] = f"{sum(bool(copy.stents) for copy in copies)} of {len(copies)}"
+    figures["With a graft"] = f"{sum(bool(copy.tree.grafts_mm) for copy in copies)} of {len(copies)}"
     for segment in sorted(main_segments(None)):
         percents = [p for copy in copies if (p := copy.segments[segment - 1].stenosis_percent) is not None]
         clear, obstructed = percents.count(0), sum(percent >= OBSTRUCTIVE_PERCENT for percent in percents)

@@ -8,6 +8,7 @@ from ai_core.geometry.arrays import Points
 from ai_core.geometry.curves import arc_length
 
 LOW_ATTENUATION_HU = 30
+LOW_ATTENUATION_FROM_MM2 = 1.0  # of a cross-section
 POSITIVE_REMODELLING_FROM = 1.1  # the outer diameter, over the healthy one
 SPOTTY_UNDER_MM = 3.0
 

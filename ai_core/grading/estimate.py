@@ -9,6 +9,8 @@ from ai_core.geometry.arrays import Array
 from ai_core.grading.inputs import CLASS_BOUNDS
 from ai_core.models.settings import Calibration
 
+_FLAGGED_FROM = 0.25  # probability
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -65,6 +67,11 @@ class Estimate:
     def obstruction(self) -> float:
         """The probability of a stenosis of 50 % or more."""
         return self.presence * float(expit((self.stenosis - CLASS_BOUNDS[2]) / self.spread))
+
+    def remark(self, obstructive: bool) -> str:
+        """Set when a lesion that is reported on one side of 50 % could well be on the other."""
+        doubted = abs(self.obstruction - obstructive) >= _FLAGGED_FROM
+        return f"may be {'under 50 %' if obstructive else '50 % or more'}" if doubted else ""
 
     def likely_range(self, percent: int) -> tuple[int, int]:
         """The percent stenosis lies within this for four lesions in five. It always takes in the one reported."""

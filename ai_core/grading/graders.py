@@ -1,4 +1,4 @@
-"""Runs the three graders over the straightened vessels."""
+"""Runs the three graders, and the wall network, over the straightened vessels."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from ai_core.geometry.mpr import MPR_WIDTH, VesselView, points_in
 from ai_core.grading.inputs import LONGEST_PIECE, PROBE, SHORTEST_PIECE, VIEW_WIDTH, convmixer_input, multi_task_input
 from ai_core.grading.measurement import Measured, measure
 from ai_core.grading.straightened import Straightened
+from ai_core.grading.wall import Wall
 from ai_core.models.bundle import Manifest, Network
 from ai_core.models.engine import Engine
 from ai_core.models.settings import MultiTask
@@ -41,6 +42,7 @@ class Piece:
 class Opinions:
     vessel: Vessel
     measured: Measured
+    wall: Wall
     pieces: list[Piece]
     grad_cam: Array
     stump: bool = False  # the vessel goes on past its centerline's end, but no contrast does
@@ -118,7 +120,8 @@ def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[li
                 if np.median(probed.reference_mm[at]) > GRADED_FROM_MM and probed.unreadable[at].mean() < 0.3:
                     readable.append(cuts)
                     worst = max(worst, float(grade))
-        results.append(Opinions(vessel, probed.part(slice(count)), pieces, grad_cam[:count], stump))
+        wall = Wall.read(engine, view, vessel.spans[0].start, study.lumen_hu).part(slice(count))
+        results.append(Opinions(vessel, probed.part(slice(count)), wall, pieces, grad_cam[:count], stump))
     if not readable or taught is MultiTask.WORST_SEGMENT:
         return results, PatientScores(worst, None) if readable else None
     _, cad_rads, calcification = engine.run(Network.MULTI_TASK, np.stack(readable, axis=1))

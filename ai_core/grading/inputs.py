@@ -3,6 +3,7 @@
 import numpy as np
 
 from ai_core.anatomy.evidence import relative_brightness
+from ai_core.findings.plaque import LOW_ATTENUATION_HU
 from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import unit
 from ai_core.geometry.mpr import MPR_MM, VesselView, points_in
@@ -60,3 +61,10 @@ def profile_input(view: VesselView, lumen_hu: float) -> Array:
     """(1, points, 28, 28): the middle of every cross-section."""
     edge = (view.sections.shape[1] - PROFILE_WIDTH) // 2
     return relative_brightness(view.sections[None, :, edge:-edge, edge:-edge], lumen_hu)
+
+
+def wall_input(view: VesselView, lumen_hu: float) -> Array:
+    """(2, points, 28, 28): the same, and a soft-tissue window in which the aorta's enhancement plays no part."""
+    edge = (view.sections.shape[1] - PROFILE_WIDTH) // 2
+    tissue = (view.sections[None, :, edge:-edge, edge:-edge].clip(-120, 200) - LOW_ATTENUATION_HU) / np.float32(150)
+    return np.concatenate([profile_input(view, lumen_hu), tissue], dtype=np.float32)

@@ -1,6 +1,6 @@
 """Every lesion along a segment, each with one grade from the measurement and the papers' two networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
@@ -8,21 +8,22 @@ from scipy.signal import find_peaks
 
 from ai_core.findings.analysis import Lesion, Plaque
 from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
+from ai_core.findings.plaque import Feature
 from ai_core.findings.tree import Span
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import MPR_MM, points_in
 from ai_core.grading.estimate import Estimate, Suspect
 from ai_core.grading.graders import Opinions
 from ai_core.grading.inputs import CLASS_BOUNDS, stenosis_of
-from ai_core.grading.measurement import Measured
+from ai_core.grading.measurement import UNREADABLE_FROM, Measured
 from ai_core.models.settings import Calibration
 
 _REPORTED_FROM = 0.75  # probability; any of a dozen segments can take a patient out of category 0
 _UNSURE_FROM = 0.16  # expected error, as a share of the diameter
 _OUTVOTED_BELOW = 0.42  # stenosis; an estimate this low denies the graders that see an obstruction
 _FOOLING_FROM = 0.65  # of `Measured.smeared`; such a smear fools all three graders alike
-_FLAGGED_FROM = 0.25  # probability of being on the other side of 50 %
 _NEAR = points_in(3)
+_RULED_OUT_BY = {Feature.LOW_ATTENUATION: Plaque.CALCIFIED, Feature.SPOTTY_CALCIUM: Plaque.NON_CALCIFIED}
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,19 @@ def _extent(measured: Measured, at: int) -> slice:
 
 
 def _lesion(opinions: Opinions, span: Span, at: int, percent: int, likely: tuple[int, int], p: float) -> Graded:
-    measured, points = opinions.measured, _extent(opinions.measured, at)
+    measured, wall, points = opinions.measured, opinions.wall, _extent(opinions.measured, at)
     near = slice(min(points.start, max(at - _NEAR, 0)), max(points.stop, at + _NEAR))
     plaque = Plaque.NON_CALCIFIED
     if measured.calcium[near].max() > 0.5:
         plaque = Plaque.MIXED if (measured.soft[near] > 0.5).sum() > points_in(1.5) else Plaque.CALCIFIED
     position, length_mm = opinions.vessel.centerline_mm[at], max((points.stop - points.start) * MPR_MM, 1.0)
-    reference_mm = float(measured.reference_mm[at])
-    return Graded(Lesion(span.segment, position, percent, plaque, length_mm, reference_mm, likely, p), points)
+    lesion = Lesion(span.segment, position, percent, plaque, length_mm, float(measured.reference_mm[at]), likely, p)
+    if wall.stented[at]:
+        lesion = replace(lesion, in_stent=True)
+    elif percent < 100 and not measured.degraded[points].any():
+        features = tuple(each for each in wall.features(points) if plaque is not _RULED_OUT_BY.get(each))
+        lesion = replace(lesion, features=features, remodelling_index=wall.remodelling_index(points))
+    return Graded(lesion, points)
 
 
 def occlusion_at_end(opinions: Opinions) -> Graded:
@@ -91,7 +97,8 @@ def _is_unsure(measured: Measured, suspect: Suspect, estimate: Estimate, obstruc
     # At a vessel's tip, a line that leaves the artery looks the same.
     denied_at_tip = suspect.at >= len(measured.doubt) - _NEAR and suspect.votes[1:].mean() < _OUTVOTED_BELOW
     confirmed = suspect.votes.min() >= CLASS_BOUNDS[2] and np.ptp(suspect.votes) > 0
-    needs_confirming = degraded or (doubted and suspect.measured < CLASS_BOUNDS[3])
+    runs_into_artefact = measured.unreadable[_extent(measured, suspect.at)].max() > UNREADABLE_FROM
+    needs_confirming = degraded or runs_into_artefact or (doubted and suspect.measured < CLASS_BOUNDS[3])
     denied = denied_at_tip or estimate.stenosis < _OUTVOTED_BELOW
     return bool(denied or (needs_confirming and not confirmed) or measured.smeared[suspect.at] > _FOOLING_FROM)
 
@@ -106,10 +113,8 @@ def graded(opinions: Opinions, span: Span, suspect: Suspect, calibration: Calibr
     if estimate.presence < _REPORTED_FROM and not (called or unsure):
         return None
     found = _lesion(opinions, span, suspect.at, percent, estimate.likely_range(percent), estimate.obstruction)
-    obstructive, remark = percent >= OBSTRUCTIVE_PERCENT, ""
+    remark = estimate.remark(percent >= OBSTRUCTIVE_PERCENT)
     if obstructed.any() and not obstructed.all() and np.ptp(suspect.votes) > 0.2:
         remark = "graders disagree: measured {:.0f} %, ConvMixer {:.0f} %, multi-task {:.0f} %"
         remark = remark.format(*100 * suspect.votes)
-    elif abs(estimate.obstruction - obstructive) >= _FLAGGED_FROM:
-        remark = f"may be {'under 50 %' if obstructive else '50 % or more'}"
     return Graded(found.lesion, found.points, remark, unsure)

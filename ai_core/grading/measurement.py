@@ -13,7 +13,7 @@ from ai_core.models.bundle import Network
 from ai_core.models.engine import Engine
 
 CONTEXT = points_in(22)  # the network's reach along the vessel
-_UNREADABLE_FROM = 0.85  # in simulation, a third of the obstructions go unseen above this
+UNREADABLE_FROM = 0.85  # in simulation, a third of the obstructions go unseen above this
 _SMEARED_FROM = 0.72
 _HOPELESS_DOUBT = 0.3  # expected error, as a share of the diameter
 
@@ -37,7 +37,7 @@ class Measured:
 
     @property
     def blurred(self) -> Profile:
-        return (self.unreadable > _UNREADABLE_FROM) | (self.smeared > _SMEARED_FROM) | (self.doubt > _HOPELESS_DOUBT)
+        return (self.unreadable > UNREADABLE_FROM) | (self.smeared > _SMEARED_FROM) | (self.doubt > _HOPELESS_DOUBT)
 
     @property
     def degraded(self) -> Profile:
@@ -50,19 +50,22 @@ class Measured:
         return Measured(*(np.append(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)))
 
 
-def measure(engine: Engine, view: VesselView, start: int, lumen_hu: float) -> Measured:
-    """The mean over four quarter turns. Points long before `start` repeat the first measurement."""
-    count, first = len(view.sections), max(start - CONTEXT, 0)
-    sections = profile_input(VesselView(view.sections[first:]), lumen_hu)[None]
-    sections = np.pad(sections, ((0, 0), (0, 0), (0, (count - first) % 2), (0, 0), (0, 0)), "edge")
+def read_along(engine: Engine, network: Network, inputs: Array, start: int) -> Array:
+    """A network's rows, as the mean over four quarter turns. Points long before `start` repeat the first one read."""
+    count, first = inputs.shape[1], max(start - CONTEXT, 0)
+    sections = np.pad(inputs[None, :, first:], ((0, 0), (0, 0), (0, (count - first) % 2), (0, 0), (0, 0)), "edge")
     turned = (
         sections,
         sections[..., ::-1, ::-1],
         sections[..., ::-1].swapaxes(3, 4),
         sections[..., ::-1, :].swapaxes(3, 4),
     )
-    rows = np.mean([engine.run(Network.PROFILE, each)[0][0] for each in turned], axis=0)
-    rows = gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 0.8, axis=1)
+    rows = np.mean([engine.run(network, each)[0][0] for each in turned], axis=0)
+    return gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 0.8, axis=1)
+
+
+def measure(engine: Engine, view: VesselView, start: int, lumen_hu: float) -> Measured:
+    rows = read_along(engine, Network.PROFILE, profile_input(view, lumen_hu), start)
     lumen, reference, stenosis, soft, calcium, doubt, unreadable = rows
     soft, calcium, unreadable = expit([soft, calcium, unreadable])
     return Measured(lumen.clip(0), reference.clip(0), stenosis.clip(0, 1), soft, calcium, unreadable, doubt.clip(0))

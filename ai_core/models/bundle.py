@@ -16,7 +16,8 @@ from ai_core.models.settings import Calibration, MultiTask, Preprocessing, Store
 
 BUNDLED = Path(__file__).with_name("bundled")
 MANIFEST = "manifest.json"
-FORMAT = 3  # in 1 the vessel network gives no radius; 1 and 2 have none of the manifest's optional keys
+FORMAT = 4  # in 1 the vessel network gives no radius; 1 and 2 have none of the manifest's optional keys
+_WALL_FROM = 4  # the first format with a wall network
 _SETTINGS = {"preprocessing", "calibration", "multi_task"}
 _ASCII = r"^[ -~]+$"
 
@@ -26,6 +27,7 @@ class Network(StrEnum):
     PROFILE = "profile"
     CONVMIXER = "convmixer"
     MULTI_TASK = "multi_task"
+    WALL = "wall"
 
 
 FILES = tuple(sorted(f"{network}.{kind}" for network in Network for kind in ("onnx", "safetensors")))
@@ -53,18 +55,26 @@ class Manifest(Stored):
     scores: tuple[Score, ...] = ()
     training_studies: tuple[str, ...] = ()  # hashes of their voxels, so that no evaluation counts them
 
+    def lacks(self, file: str) -> bool:
+        """Whether a bundle's format is too early for one of `FILES`. The bundled one then stands in."""
+        return self.format < _WALL_FROM and Path(file).stem == Network.WALL
+
     def changed(self, **values: Any) -> "Manifest":
         return Manifest(**{**dict(self), **values})
 
     def write(self, folder: Path) -> None:
-        """Describe the weights that are in `folder`."""
-        checksums = {file: sha256((folder / file).read_bytes()).hexdigest() for file in FILES}
+        """Describe the weights that are in `folder`. One that has no wall network keeps a format without."""
+        files = [file for file in FILES if not self.lacks(file) or (folder / file).exists()]
+        checksums = {file: sha256((folder / file).read_bytes()).hexdigest() for file in files}
+        described = self.changed(format=FORMAT if len(files) == len(FILES) else _WALL_FROM - 1, sha256=checksums)
         partial = folder / f"{MANIFEST}.partial"
-        partial.write_text(self.changed(format=FORMAT, sha256=checksums).model_dump_json(indent=2) + "\n")
+        partial.write_text(described.model_dump_json(indent=2) + "\n")
         partial.replace(folder / MANIFEST)
 
 
 def _checked(folder: Path, file: str, manifest: Manifest) -> bytes:
+    if manifest.lacks(file):
+        return (BUNDLED / file).read_bytes()
     content = (folder / file).read_bytes()
     if sha256(content).hexdigest() != manifest.sha256.get(file):
         raise ValueError(f"{file} does not match its checksum")
@@ -97,13 +107,14 @@ class Bundle:
         """To a folder that then needs a manifest."""
         folder.mkdir(parents=True, exist_ok=True)
         for file in FILES:
-            shutil.copyfile(self.folder / file, folder / file)
+            shutil.copyfile((BUNDLED if self.manifest.lacks(file) else self.folder) / file, folder / file)
         return folder
 
     @property
     def info(self) -> ModelInfo:
         """Its checksum covers all that can change a finding."""
-        manifest, checksum = self.manifest, sha256(b"".join(self.graphs.values()))
+        manifest = self.manifest
+        checksum = sha256(b"".join(graph for network, graph in self.graphs.items() if not manifest.lacks(network)))
         settings = manifest.model_dump(mode="json", include=_SETTINGS, exclude_defaults=True)
         checksum.update(json.dumps(settings).encode() if settings else b"")  # earlier formats keep their checksums
         evaluation = next((f"{score.on} ({score.studies})" for score in manifest.scores[::-1] if score.on_patients), "")

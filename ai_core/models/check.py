@@ -15,6 +15,7 @@ def check(folder: Path, device: str = "auto") -> Bundle:
     shapes = {  # of an input, and of the first output's last axes
         Network.VESSELS: ((1, 1, 16, 16, 16), (16, 16, 16)),
         Network.PROFILE: ((1, 1, 40, 28, 28), (1, 7, 40)),
+        Network.WALL: ((1, 2, 40, 28, 28), (1, 9, 40)),
         Network.CONVMIXER: ((1, 4, 32, manifest.preprocessing.convmixer_columns or 40), (1, 6)),
         Network.MULTI_TASK: ((1, 2, 2, 32, 128), (1, 2)),
     }

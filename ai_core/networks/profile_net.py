@@ -32,10 +32,16 @@ class ProfileNet(nn.Module):
     learns to correct for blur and calcium blooming from the simulator's truth, and sees 22 mm each way.
     """
 
+    CHANNELS = 1
+    TYPICAL_AND_SCALE: tuple[tuple[float, float], ...] = (
+        *((2.5, 0.2), (2.5, 0.2), (0, 0.05)),
+        *((-1, 1), (-2, 1), (0, 0.02), (-2, 1)),
+    )
+
     def __init__(self) -> None:
         super().__init__()
         self.across = nn.Sequential(
-            _conv(1, 16, (4, 4, 4), (2, 2, 2)),
+            _conv(self.CHANNELS, 16, (4, 4, 4), (2, 2, 2)),
             _conv(16, 32, (3, 4, 4), (1, 2, 2)),
             _conv(32, 32, (3, 3, 3), (1, 1, 1)),
             _conv(32, 48, (3, 3, 3), (1, 2, 2)),
@@ -43,8 +49,8 @@ class ProfileNet(nn.Module):
         self.gather = nn.Sequential(nn.Conv1d(48 * 16, _WIDTH, 1, bias=False), nn.BatchNorm1d(_WIDTH), nn.ReLU())
         self.nearby = nn.Sequential(_along(1), _along(2))
         self.context = nn.ModuleList(_along(dilation) for dilation in (4, 8, 12, 2, 1))
-        self.head = nn.ConvTranspose1d(_WIDTH, 6, 4, 2, 1)
-        self.quality = nn.ConvTranspose1d(_WIDTH, 1, 4, 2, 1)  # blur further along must not count here
+        self.head = nn.ConvTranspose1d(_WIDTH, len(self.TYPICAL_AND_SCALE) - 1, 4, 2, 1)
+        self.quality = nn.ConvTranspose1d(_WIDTH, 1, 4, 2, 1)  # the last row, in which nothing further along may count
 
     def forward(self, sections: Tensor) -> Tensor:
         features = self.gather(self.across(sections.movedim(2, 4).contiguous()).flatten(1, 3))
@@ -52,8 +58,6 @@ class ProfileNet(nn.Module):
         for layer in self.context:
             features = features + layer(features)
         with torch.autocast(features.device.type, enabled=False):
-            typical, scale = features.new_tensor(
-                [[2.5, 2.5, 0, -1, -2, 0, -2], [0.2, 0.2, 0.05, 1, 1, 0.02, 1]]
-            ).float()
+            typical, scale = torch.tensor(self.TYPICAL_AND_SCALE, dtype=torch.float32, device=features.device).T
             rows = torch.cat([self.head(features.float()), self.quality(nearby.float())], dim=1)
             return rows * scale[:, None] + typical[:, None]

@@ -17,6 +17,7 @@ from ai_core.models.bundle import Bundle, Network
 _INPUTS = {
     Network.VESSELS: ((2, 1, 32, 40, 48), (0, 2, 3, 4)),
     Network.PROFILE: ((1, 1, 64, PROFILE_WIDTH, PROFILE_WIDTH), (2,)),
+    Network.WALL: ((1, 2, 64, PROFILE_WIDTH, PROFILE_WIDTH), (2,)),
     Network.CONVMIXER: ((2, 4, VIEW_WIDTH, 304), (0, 3)),
     Network.MULTI_TASK: ((2, 3, 2, VIEW_WIDTH, MULTI_TASK_LENGTH), (0, 1)),
 }

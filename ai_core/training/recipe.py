@@ -12,7 +12,7 @@ from torch import nn
 
 from ai_core.analyzer import Analyzer
 from ai_core.evaluation.cache import StudyCache, digest, fingerprint
-from ai_core.evaluation.simulated import simulated_study
+from ai_core.evaluation.simulated import Cohort
 from ai_core.grading.inputs import SHOWN
 from ai_core.models.bundle import Bundle, Manifest, Network
 from ai_core.models.engine import Engine
@@ -21,6 +21,7 @@ from ai_core.networks.convmixer import ConvMixer
 from ai_core.networks.multi_task import MultiTaskNet
 from ai_core.networks.profile_net import ProfileNet
 from ai_core.networks.vessel_net import VesselNet
+from ai_core.networks.wall_net import WallNet
 from ai_core.simulation.host import Host
 from ai_core.simulation.study import is_unseen
 from ai_core.training.calibration import calibrate
@@ -31,6 +32,7 @@ from ai_core.training.patches import vessel_patches
 from ai_core.training.samples import LabelledView, Sample, VesselPatch, cached
 from ai_core.training.vessel_loss import vessel_loss
 from ai_core.training.views import labelled_views
+from ai_core.training.wall_loss import wall_loss
 
 _FIRST_CALIBRATION_SEED = 20000  # among the tuning seeds
 
@@ -46,6 +48,8 @@ class Recipe:
     convmixer_steps: int = 20000
     pretraining_steps: int = 6000
     multi_task_steps: int = 2500
+    wall_patients: int = 300
+    wall_steps: int = 20000
     calibration_studies: int = 72
 
     def scaled(self, effort: float) -> "Recipe":
@@ -88,7 +92,10 @@ class _Build:
             self.train("segments", multi, partial(loss, MultiTask.WORST_SEGMENT), recipe.pretraining_steps, 3e-3)
             shutil.copyfile(self.work / "segments.safetensors", own)
         self.train(taught, multi, partial(loss, taught), recipe.pretraining_steps + recipe.multi_task_steps, 4e-3)
-        return {Network.PROFILE: profile, Network.CONVMIXER: mixer, Network.MULTI_TASK: multi}
+        views = self.samples(LabelledView, partial(make, for_wall=True), recipe.wall_patients, "walls")
+        wall = WallNet.starting_from(profile)
+        self.train("wall", wall, partial(wall_loss, wall, views), recipe.wall_steps, 2e-3)
+        return {Network.PROFILE: profile, Network.CONVMIXER: mixer, Network.MULTI_TASK: multi, Network.WALL: wall}
 
 
 def build_bundle(recipe: Recipe, hosts: Sequence[Host], taught: MultiTask, work: Path, progress: Progress) -> Bundle:
@@ -114,7 +121,7 @@ def build_bundle(recipe: Recipe, hosts: Sequence[Host], taught: MultiTask, work:
     for seed in islice(
         (seed for seed in count(_FIRST_CALIBRATION_SEED) if not is_unseen(seed)), recipe.calibration_studies
     ):
-        studies.append(simulated_study(seed, None, analyzer, cache)[0])
+        studies.append(Cohort().study(seed, analyzer, cache)[0])
         progress("simulating studies to calibrate on", len(studies), recipe.calibration_studies, None)
     manifest.changed(calibration=calibrate(analyzer, studies)).write(folder)
     return Bundle.load(folder)

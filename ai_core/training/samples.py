@@ -37,6 +37,7 @@ class LabelledView:
     soft: Array  # 1 along non-calcified plaque
     calcium_score: Array
     unreadable: Array  # 1, 0, or NaN where it could be either
+    wall: Array  # (points, 6): stented, remodelling, spotty, and three plaque areas over `reference_mm` squared
 
     def part(self, points: slice) -> "LabelledView":
         along = {field.name: getattr(self, field.name)[points] for field in fields(self) if field.name != "lumen_hu"}

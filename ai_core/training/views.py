@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,7 +13,8 @@ from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
 from ai_core.grading.inputs import LONGEST_PIECE, PROBE, with_probe
 from ai_core.models.engine import Engine
 from ai_core.simulation.arteries import lead_in
-from ai_core.simulation.disease import DiseasedArtery
+from ai_core.simulation.composition import composition
+from ai_core.simulation.disease import DiseasedArtery, vary_plaque
 from ai_core.simulation.host import Host
 from ai_core.simulation.scene import Scene
 from ai_core.simulation.shapes import Random, noise_along
@@ -20,10 +22,11 @@ from ai_core.training.courses import extracted, imitated
 from ai_core.training.exposure import body_of, expose, scanner_for
 from ai_core.training.samples import SAMPLE_WIDTH, LabelledView
 
-_STREAM = 6
+_STREAM, _WALL_STREAM = 6, 7
 _STRETCH = LONGEST_PIECE + 14  # points of true lumen; a traced line is shorter
 _EDGE = (MPR_WIDTH - SAMPLE_WIDTH) // 2
 _EXTRACTED_SHARE = 0.36
+_IN_AORTA = (0, 0, 0, 0, 1, 0, 0, 0, 0)  # the rest of a row of `_path`
 
 
 def _vary_calibre(rng: Random, artery: DiseasedArtery) -> None:
@@ -36,8 +39,11 @@ def _vary_calibre(rng: Random, artery: DiseasedArtery) -> None:
     artery.healthy.radius_mm *= 1 + change * without_plaque
 
 
+@lru_cache(maxsize=64)
 def _path(artery: DiseasedArtery) -> Array:
-    """Rows of position (3), healthy radius, stenosis, soft plaque and calcium score, from the ostium on."""
+    """Rows of position (3), healthy radius, stenosis, soft plaque, calcium score and wall (6), from the ostium on."""
+    wall = composition(artery)
+    areas = np.array([wall.non_calcified_mm2, wall.low_attenuation_mm2, wall.calcified_mm2])
     rows = np.column_stack(
         [
             artery.lumen_points,
@@ -45,6 +51,8 @@ def _path(artery: DiseasedArtery) -> Array:
             np.where(artery.filling > 0, artery.stenosis, 1),
             artery.soft,
             artery.calcium_score + 1e-3 * artery.stented,  # a stent counts as calcified plaque
+            *(artery.stented, wall.remodelling, wall.spotty),
+            *areas / (2 * artery.healthy.radius_mm) ** 2,
         ]
     )
     if artery.parent is None:
@@ -58,7 +66,7 @@ def _stretch(rng: Random, artery: DiseasedArtery) -> Array:
     path = _path(artery)
     if artery.parent is None and rng.random() < 0.5:  # tracing may start a little inside the aorta
         inside = lead_in(artery.healthy, rng.uniform(0, 2.5))
-        path = np.vstack([np.column_stack([inside, np.tile([path[0, 3], 0, 0, 0], (len(inside), 1))]), path])
+        path = np.vstack([np.column_stack([inside, np.tile([path[0, 3], *_IN_AORTA], (len(inside), 1))]), path])
     own = len(artery.filling)
     start = int(np.clip(len(path) - own + rng.uniform(-80, 0.75 * own), 0, max(len(path) - _STRETCH, 0)))
     return path[start : start + _STRETCH]
@@ -73,7 +81,7 @@ def _ended(rng: Random, line: Points, lumen: Points, stenosis: Array) -> Points:
 
 
 def _view(rng: Random, scene: Scene, stretch: Array, engine: Engine) -> LabelledView | None:
-    lumen, (radius, stenosis, soft, calcium) = stretch[:, :3], stretch[:, 3:].T
+    lumen, (radius, stenosis, soft, calcium) = stretch[:, :3], stretch[:, 3:7].T
     contrast = scene.body.contrast(rng)
     scanner = scanner_for(rng, scene.body, contrast, finest_pixel_mm=0.33)
     if drowned := rng.random() < 0.035:
@@ -94,27 +102,33 @@ def _view(rng: Random, scene: Scene, stretch: Array, engine: Engine) -> Labelled
     beyond_wall_mm = np.where(stenosis[at] > 0.97, 0, off_mm - radius[at])
     unreadable = np.select([drowned | (beyond_wall_mm > 1.5), beyond_wall_mm > 0.9], [1, np.nan], exposure.spoilt[at])
     sections = VesselView.cut(exposure.scan, line).sections[:, _EDGE:-_EDGE, _EDGE:-_EDGE].astype(np.int16)
-    return LabelledView(sections, np.array([lumen_hu]), stenosis[at], 2 * radius[at], soft[at], calcium[at], unreadable)
+    labels = stenosis[at], 2 * radius[at], soft[at], calcium[at], unreadable, stretch[at, 7:]
+    return LabelledView(sections, np.array([lumen_hu]), *labels)
 
 
-def labelled_views(seed: int, engine: Engine, hosts: Sequence[Host] = (), count: int = 36) -> Iterator[LabelledView]:
+def labelled_views(
+    seed: int, engine: Engine, hosts: Sequence[Host] = (), count: int = 36, *, for_wall: bool = False
+) -> Iterator[LabelledView]:
     """Stretches of artery from one simulated patient who has far more lesions than any real one.
 
-    `engine` runs the vessel network, for the views that are cut along the extractor's own centerline.
+    `engine` runs the vessel network, for the views that are cut along the extractor's own centerline. Patients
+    `for_wall` have many stents, and more kinds of plaque.
     """
-    rng = np.random.default_rng([_STREAM, seed])
+    rng = np.random.default_rng([_WALL_STREAM if for_wall else _STREAM, seed])
     lesions = rng.choice([1, 2, 3, 4, 5], rng.integers(3, 22), p=[0.22, 0.25, 0.23, 0.2, 0.1])
-    scene = Scene.random(rng, body_of(rng, seed, hosts), lesions.tolist(), int(rng.integers(0, 2)))
+    scene = Scene.random(rng, body_of(rng, seed, hosts), lesions.tolist(), int(rng.integers(0, 2)) + 3 * for_wall)
     named = [artery for artery in scene.arteries if artery.healthy.segments.any()]
     for artery in named if rng.random() < 0.6 else ():
         _vary_calibre(rng, artery)
+    for artery in named if for_wall else ():
+        vary_plaque(rng, artery)
     weights = np.array([np.clip(artery.healthy.radius_mm - 0.55, 0.01, 0.6).sum() for artery in named])
     while count:
         stretch = _stretch(rng, named[rng.choice(len(named), p=weights / weights.sum())])
         buried = isinstance(scene.body, Host) and scene.body.in_blood(stretch[:, :3]).mean() > 0.15
         if len(stretch) < _STRETCH or ((stretch[0, 4] == 1 or buried) and rng.random() < 0.97):
             continue
-        if not stretch[:, 4].any() and rng.random() < 0.6:
+        if not (stretch[:, 4].any() or (for_wall and stretch[:, 7].any())) and rng.random() < 0.6:
             continue
         if view := _view(rng, scene, stretch, engine):
             yield view

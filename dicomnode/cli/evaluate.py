@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from dicomnode.cli.options import AsJson, BundleFolder, ConfigFile, Device, MultiTaskName
+from dicomnode.cli.options import (
+    AsJson,
+    BundleFolder,
+    CalciumScan,
+    ConfigFile,
+    Device,
+    MultiTaskName,
+    WithGraft,
+    WithStent,
+)
 from dicomnode.cli.site_data import (
     Data,
     Effort,
@@ -37,6 +46,9 @@ def evaluate(
     effort: Effort = 1.0,
     cases: Annotated[int, typer.Option(min=1, metavar="N", help="A multiple of 18 balances a simulated cohort.")] = 36,
     first_seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds under 40000 served for tuning.")] = 72000,
+    calcium_scan: CalciumScan = False,
+    stent: WithStent = False,
+    graft: WithGraft = False,
     hybrid: Annotated[Path | None, _real_scan("Lay the simulated arteries into this real chest CT.")] = None,
     perturb: Annotated[Path | None, _real_scan("Compare this real CCTA's findings with altered copies'.")] = None,
     paint: Annotated[Path | None, _real_scan("Paint lesions into this real CCTA, and look for them.")] = None,
@@ -55,6 +67,8 @@ def evaluate(
         raise typer.BadParameter("DATA and --reads go together")
     if sum(map(bool, (data or reviewed, hybrid, perturb, paint))) > 1:
         raise typer.BadParameter("give only one of your own studies, --hybrid, --perturb and --paint")
+    if (calcium_scan or stent or graft) and (data or reviewed or hybrid or perturb or paint):
+        raise typer.BadParameter("--calcium-scan, --stent and --graft are for wholly simulated studies")
     if (folds and not (data or reviewed)) or (not folds and (fresh or effort != 1 or multi_task != "plus-calcium")):
         raise typer.BadParameter("--folds needs your own studies; --fresh, --effort and --multi-task need --folds")
     if record and (not bundle or folds or perturb or paint):
@@ -64,6 +78,7 @@ def evaluate(
 
     from ai_core.analyzer import Analyzer
     from ai_core.evaluation.comparison import Comparison
+    from ai_core.evaluation.simulated import Cohort
     from ai_core.evaluation.tables import Evaluation
     from ai_core.models.bundle import BUNDLED
     from ai_core.simulation.host import Host
@@ -97,8 +112,11 @@ def evaluate(
             figures = cohort.score_painted(first_seed, cases, read_scan(paint), analyzer, show)
         elif not sources:
             on = "simulated arteries in a real chest" if hybrid else "simulated studies"
+            on += " with stents" * stent + " with grafts" * graft
             host = Host.of(read_scan(hybrid)) if hybrid else None
-            figures, comparisons = cohort.score_simulated(seeds, host, analyzer, work, show)
+            figures, comparisons = cohort.score_simulated(
+                seeds, Cohort(host, stent, graft, calcium_scan), analyzer, work, show
+            )
         elif folds:
             from ai_core.models.settings import MultiTask
             from ai_core.training.site import Plan

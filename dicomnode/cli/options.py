@@ -26,6 +26,9 @@ MultiTaskName = Annotated[
     Literal["worst-segment", "cad-rads", "plus-stenosis", "plus-calcium"],
     typer.Option(help="What the multi-task network is taught."),
 ]
+CalciumScan = Annotated[bool, typer.Option("--calcium-scan", help="Simulate an unenhanced series too.")]
+WithStent = Annotated[bool, typer.Option("--stent", help="Simulate a stent, and so a category of 1 or more.")]
+WithGraft = Annotated[bool, typer.Option("--graft", help="Simulate one to three bypass grafts.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CaseName = Annotated[str, typer.Argument(metavar="CASE", help="A case id, accession number or Study Instance UID.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N.")]

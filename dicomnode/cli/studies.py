@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dicomnode.cli.options import BundleFolder, Device, Out
+from dicomnode.cli.options import BundleFolder, CalciumScan, Device, Out, WithGraft, WithStent
+from reporting.run import ResultOptions, SrClass
 
 _NO_SUITABLE_SERIES = 3
 
@@ -17,6 +18,9 @@ def analyze(
     out: Out,
     bundle: BundleFolder = None,
     device: Device = "auto",
+    sr_class: Annotated[SrClass, typer.Option(help="Of the TID 1500 report.")] = "comprehensive",
+    pdf: Annotated[bool, typer.Option("--pdf", help="Also the report as an encapsulated PDF.")] = False,
+    segmentation: Annotated[bool, typer.Option("--segmentation", help="Also the lumen as a DICOM SEG.")] = False,
 ) -> None:
     """Analyse a study on disk, with no network and no database.
 
@@ -33,7 +37,8 @@ def analyze(
         from dicomnode.processing.folder import analyze_folder
 
         silence_dicom_libraries()
-        outcome = analyze_folder(path, out, load_analyzer(device, bundle), show)
+        options = ResultOptions(sr_class, pdf=pdf, segmentation=segmentation)
+        outcome = analyze_folder(path, out, load_analyzer(device, bundle), show, options)
     if len(outcome.series) > 1:
         rows = ((each.number, each.description, each.code, each.reason) for each in outcome.series)
         print_table(("Series", "Description", "Verdict", "Reason"), rows)
@@ -53,6 +58,9 @@ def simulate(
     category: Annotated[
         int | None, typer.Option(min=0, max=5, metavar="N", help="CAD-RADS category; by default the seed modulo 6.")
     ] = None,
+    calcium_scan: CalciumScan = False,
+    stent: WithStent = False,
+    graft: WithGraft = False,
 ) -> None:
     """Write a simulated CCTA as DICOM, with its truth.json."""
     from dicomnode.cli.terminal import progress, say
@@ -61,5 +69,5 @@ def simulate(
         show("simulating a coronary CTA")
         from dicomnode.synthetic.study import write_simulated_study
 
-        images = write_simulated_study(out, seed, category)
+        images = write_simulated_study(out, seed, category, calcium_scan=calcium_scan, stent=stent, graft=graft)
     say(f"Wrote {len(images)} images and truth.json to {out}")

@@ -51,7 +51,7 @@ def train(
     from dicomnode.cli.terminal import progress, say
 
     on_site = bool(data or reviewed or reads or masks)
-    name = ("site" if on_site else "simulated-3") if name is None else name
+    name = ("site" if on_site else "simulated-4") if name is None else name
     if not (name.isascii() and name.isprintable() and 0 < len(name) <= 32):
         raise typer.BadParameter("must be 1 to 32 ASCII characters", param_hint="--name")
     if bool(data) != bool(reads or masks):

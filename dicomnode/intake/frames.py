@@ -28,6 +28,7 @@ class Frame:
     slope: float
     intercept: float
     phase_percent: float | None
+    kvp: float | None
     repeat_keys: tuple[Any, ...]  # what may tell frames at one position apart, most telling first
 
 
@@ -103,6 +104,7 @@ def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, in
         slope=slope,
         intercept=_number(rescale, "RescaleIntercept"),
         phase_percent=phase,
+        kvp=_kvp(group("CTXRayDetailsSequence")),
         repeat_keys=(
             phase,
             text(cardiac, "NominalCardiacTriggerDelayTime") or text(header, "TriggerTime"),
@@ -112,6 +114,14 @@ def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, in
             text(content, "StackID"),
         ),
     )
+
+
+def _kvp(source: Dataset) -> float | None:
+    """Only the calcium score needs it, so a bad value costs no slice."""
+    try:
+        return _number(source, "KVP")
+    except UnsuitableInput:
+        return None
 
 
 def _steps_mm(orientation: Dataset, measures: Dataset) -> Array:

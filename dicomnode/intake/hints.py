@@ -10,6 +10,8 @@ from dicomnode.intake.limits import MAX_SLICE_MM
 _HEART = re.compile(r"heart|cardi|coronar|koronar|cor_?cta|ccta|ctca|herz|diast|syst", re.IGNORECASE)
 _ANGIOGRAPHY = re.compile(r"cta|ctca|angio", re.IGNORECASE)
 _CALCIUM = re.compile(r"ca[ _-]?sc|calcium|agatston|smart ?score|\bcacs?\b", re.IGNORECASE)
+_GATED = re.compile(r"gated|gating|ecg|ekg|spective|diast|syst|TP\d+MS|snapshot", re.IGNORECASE)
+_UNGATED = re.compile(r"\b(un|non?|not)[ _-]?(gat|ecg|ekg)", re.IGNORECASE)
 _CHEST = re.compile(r"chest|thora|heart|cardi|coronar|aort|lung|mediast|body|trunk", re.IGNORECASE)
 
 
@@ -20,6 +22,14 @@ def has_contrast_tag(header: Dataset) -> bool:
 
 def is_calcium_scan(header: Dataset) -> bool:
     return bool(_CALCIUM.search(text(header, "SeriesDescription")))
+
+
+def is_gated(header: Dataset) -> bool:
+    """For a series that names no phase. One described as a calcium scan is gated unless it says otherwise."""
+    keywords = ("SeriesDescription", "ScanOptions", "ImageComments", "CardiacSynchronizationTechnique")
+    timed = any(text(header, keyword) for keyword in ("TriggerTime", "NominalCardiacTriggerDelayTime"))
+    said = " ".join(text(header, keyword) for keyword in keywords)
+    return not _UNGATED.search(said) and bool(timed or is_calcium_scan(header) or _GATED.search(said))
 
 
 def is_cardiac(header: Dataset, gated: bool) -> bool:

@@ -57,17 +57,19 @@ class Selection:
     candidates: tuple[Stack, ...]  # the most promising first; only their pixels can tell more
     rejections: tuple[Rejection, ...]
     incomplete: bool  # the stack that would be first is still missing slices
+    stacks: tuple[Stack, ...]  # all of the study's, also those that cannot be its CCTA
 
 
 def select(study: Study) -> Selection:
     series = defaultdict(list)
     for instance in study.instances:
         series[text(instance.header, "SeriesInstanceUID")].append(instance)
-    candidates, rejections = [], []
+    stacks, candidates, rejections = [], [], []
     for instances in series.values():
         frames, unusable = _frames(instances)
         rejections += unusable
         for stack in split_into_stacks(frames):
+            stacks.append(stack)
             try:
                 check_geometry(stack)
                 candidates.append(stack)
@@ -76,7 +78,7 @@ def select(study: Study) -> Selection:
     candidates.sort(key=_preference)
     incomplete = bool(candidates) and candidates[0].has_gap
     candidates.sort(key=lambda stack: stack.has_gap)
-    return Selection(tuple(candidates), tuple(rejections), incomplete)
+    return Selection(tuple(candidates), tuple(rejections), incomplete, tuple(stacks))
 
 
 def _frames(instances: list[Instance]) -> tuple[list[Frame], list[Rejection]]:

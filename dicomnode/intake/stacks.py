@@ -125,18 +125,18 @@ def split_into_stacks(frames: Iterable[Frame]) -> list[Stack]:
     return [stack for group in groups for stack in _split_repeats(Stack.of(group))]
 
 
-def check_geometry(stack: Stack) -> None:
+def check_geometry(stack: Stack, thickest_mm: float = MAX_SLICE_MM) -> None:
     """Raise UnsuitableInput unless the stack's longest part is a volume that can be analysed."""
     if stack.length_mm <= _SAME_POSITION_MM or (stack.repeats > 1 and stack.length_mm < MIN_LENGTH_MM):
         if stack.repeats > 1:
             raise UnsuitableInput("bolus_tracking", "The same place is imaged again and again, as in bolus tracking.")
         raise UnsuitableInput("single_image", "Single images, not a stack of parallel slices.")
-    limit = f"at most {MAX_SLICE_MM:g} mm is needed."
-    if stack.thickness_mm > MAX_SLICE_MM + _ROUNDING_MM:
+    limit = f"at most {thickest_mm:g} mm is needed."
+    if stack.thickness_mm > thickest_mm + _ROUNDING_MM:
         raise UnsuitableInput("too_thick", f"The slices are too thick: {stack.thickness_mm:.3g} mm, where {limit}")
     if stack.repeats > 1:
         raise UnsuitableInput("repeated_positions", "Slice positions repeat, and no tag tells the phases apart.")
-    if stack.spacing_mm > MAX_SLICE_MM + _ROUNDING_MM:
+    if stack.spacing_mm > thickest_mm + _ROUNDING_MM:
         raise UnsuitableInput("too_sparse", f"The slice spacing is {stack.spacing_mm:.3g} mm, where {limit}")
     part = stack.longest_part
     if part.length_mm < MIN_LENGTH_MM:

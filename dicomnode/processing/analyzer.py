@@ -13,6 +13,10 @@ Progress = Callable[[str], None]
 class VolumeAnalyzer(Protocol):
     def analyze(self, volume: Volume, progress: Progress | None = None) -> Analysis: ...
 
+    def score_calcium(
+        self, analysis: Analysis, volume: Volume, unenhanced: Volume, thickness_mm: float
+    ) -> Analysis: ...
+
 
 def load_analyzer(device: Literal["auto", "cpu", "cuda"], bundle: Path | None = None) -> VolumeAnalyzer:
     from ai_core.analyzer import Analyzer  # only the process that analyses pays for ONNX Runtime

@@ -7,19 +7,28 @@ from time import perf_counter
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.analysis import Analysis, Status
 from ai_core.findings.cad_rads import with_unread
+from dicomnode.intake.calcium import calcium_candidates
 from dicomnode.intake.hints import is_other_body_part
 from dicomnode.intake.pixels import is_lossy, load_volume
 from dicomnode.intake.selection import Rejection
 from dicomnode.intake.stacks import Stack
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
+from dicomnode.processing.calcium import CalciumSource, with_calcium_score
 
 MAX_ANALYSES = 3
+KEY_JOINT = "+"
 
 
 @dataclass(frozen=True)
 class Attempt:
     stack: Stack
     analysis: Analysis
+    calcium: CalciumSource
+
+    @property
+    def key(self) -> str:
+        """Of the images that the result rests on."""
+        return KEY_JOINT.join(stack.key for stack in (self.stack, self.calcium.used) if stack)
 
     @property
     def conclusive(self) -> bool:
@@ -46,8 +55,13 @@ class Attempts:
         return max(self.analysed, key=lambda attempt: attempt.merit, default=None)
 
 
-def analyse_in_turn(candidates: Sequence[Stack], analyzer: VolumeAnalyzer, progress: Progress) -> Attempts:
-    """Stops at the first category other than N, so that a second look never lowers a stenosis of 50 % or more."""
+def analyse_in_turn(
+    candidates: Sequence[Stack], analyzer: VolumeAnalyzer, progress: Progress, stacks: Sequence[Stack] = ()
+) -> Attempts:
+    """Stops at the first category other than N, so that a second look never lowers a stenosis of 50 % or more.
+
+    A calcium scan is looked for among `stacks`.
+    """
     attempts = Attempts()
     for stack in candidates:
         try:
@@ -56,14 +70,16 @@ def analyse_in_turn(candidates: Sequence[Stack], analyzer: VolumeAnalyzer, progr
             volume = load_volume(stack.longest_part)
             attempts.decoding_s += perf_counter() - started
             analysis = analyzer.analyze(volume, progress)
-            del volume  # before the next one is loaded
             if analysis.lumen_hu is None and is_other_body_part(stack.header, stack.gated):
                 raise UnsuitableInput("no_heart", "Another body part was scanned, and no aortic root was found.")
+            unenhanced = calcium_candidates(stacks, stack)
+            analysis, calcium = with_calcium_score(analysis, volume, unenhanced, analyzer)
+            del volume  # before the next one is loaded
         except UnsuitableInput as error:
             bare = UnsuitableInput(error.code, error.message)  # the traceback would keep the volume alive
             attempts.rejections.append(Rejection.of(stack, bare))
             continue
-        attempts.analysed.append(Attempt(stack, _with_caveats(analysis, stack)))
+        attempts.analysed.append(Attempt(stack, _with_caveats(analysis, stack), calcium))
         if attempts.analysed[-1].conclusive or len(attempts.analysed) == MAX_ANALYSES:
             break
     return attempts

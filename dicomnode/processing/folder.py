@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from PIL import Image
 from pydicom import dcmread
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.document import as_json
@@ -19,16 +20,23 @@ from dicomnode.intake.instances import find_files
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
 from dicomnode.processing.outcome import Ending, Outcome
 from dicomnode.processing.study import process_study
-from reporting import RunInfo, build_pages
+from reporting import ResultOptions, RunInfo, build_pages
 
 _FINDINGS = "findings.json"
+_USUAL_OBJECTS = ResultOptions()
 
 
-def analyze_folder(path: Path, out: Path, analyzer: VolumeAnalyzer, progress: Progress = lambda stage: None) -> Outcome:
+def analyze_folder(
+    path: Path,
+    out: Path,
+    analyzer: VolumeAnalyzer,
+    progress: Progress = lambda stage: None,
+    options: ResultOptions = _USUAL_OBJECTS,
+) -> Outcome:
     """Write the findings, result objects and pages to `out`. Without a report, `error` says why and none is written."""
     clear_results(out)
     started = perf_counter()
-    run = RunInfo(uid_seed=uuid4().hex)
+    run = RunInfo(uid_seed=uuid4().hex, options=options)
     if nifti.is_nifti(path):
         outcome = _analyze_nifti(path, out, analyzer, run, progress)
     else:
@@ -71,12 +79,12 @@ def clear_results(out: Path) -> None:
 
 
 def write_objects(out: Path, objects: Iterable[bytes]) -> list[Path]:
-    """Write each DICOM file, and each picture among them as a PNG file too. Returns the paths of the pictures."""
+    """Write each DICOM file, and each page among them as a PNG file too. Returns the paths of the pictures."""
     pages: list[Path] = []
     for number, content in enumerate(objects, 1):
         (out / f"result-{number:02}.dcm").write_bytes(content)
         dataset = dcmread(BytesIO(content))
-        if "PixelData" in dataset:
+        if dataset.SOPClassUID == SecondaryCaptureImageStorage:
             pages.append(_write_page(out, len(pages) + 1, Image.fromarray(dataset.pixel_array)))
     return pages
 

@@ -20,7 +20,7 @@ class SeriesVerdict:
     series_instance_uid: str
     number: int | None
     description: str
-    code: str  # "used", or why not
+    code: str  # "used", "used_for_calcium", or why not
     reason: str
 
 
@@ -36,7 +36,7 @@ class ResultFile:
 class History:
     """What earlier reports on the study looked at, by stack key."""
 
-    used_key: str = ""  # by the latest one
+    used_key: str = ""  # by the latest one: `Attempt.key`
     conclusive: bool = False  # its category was not N
     tried_keys: frozenset[str] = frozenset()
 
@@ -45,7 +45,7 @@ class History:
 class Outcome:
     ending: Ending
     series: tuple[SeriesVerdict, ...] = ()
-    input_key: str = ""  # of the stack that was used, or that came closest
+    input_key: str = ""  # of the stacks that were used, or of the one that came closest
     tried_keys: tuple[str, ...] = ()
     incomplete: bool = False  # images seem to be missing, and could change the outcome
     findings: dict[str, Any] | None = None  # findings.json, when reported

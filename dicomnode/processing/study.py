@@ -1,22 +1,24 @@
 """Study in, result objects out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from io import BytesIO
+from itertools import takewhile
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from pydicom import Dataset
-
 from ai_core.errors import ProductError, UnsuitableInput
 from ai_core.findings.document import as_json
-from dicomnode.intake.instances import Study, is_ct, patient_identity, read_study, series_number, text
+from dicomnode.intake.calcium import calcium_candidates
+from dicomnode.intake.instances import Study, is_ct, patient_identity, read_study, text
 from dicomnode.intake.selection import Rejection, Selection, select
 from dicomnode.intake.stacks import Stack
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
-from dicomnode.processing.attempts import Attempt, Attempts, analyse_in_turn
-from dicomnode.processing.outcome import Ending, History, Outcome, ResultFile, SeriesVerdict
+from dicomnode.processing.attempts import KEY_JOINT, Attempt, Attempts, analyse_in_turn
+from dicomnode.processing.calcium import worth_trying
+from dicomnode.processing.outcome import Ending, History, Outcome, ResultFile
+from dicomnode.processing.verdicts import by_series, rejected, source_note, verdicts_on
 from reporting import Results, RunInfo, build_not_analysed, build_results
 
 _NO_HISTORY = History()
@@ -37,21 +39,26 @@ def process_study(
     if conflict := conflict_in(study, selection):
         rejections = [Rejection.of(stack, conflict) for stack in selection.candidates]
         return _unsuitable(study, [*rejections, *selection.rejections], run, cause=rejections[0])
-    if _already_reported(selection.candidates, history):
-        return Outcome(Ending.UNCHANGED, _verdicts(selection, Attempts(), history.used_key))
+    if _already_reported(selection, history):
+        return Outcome(Ending.UNCHANGED, verdicts_on(selection, Attempts(), history.used_key.split(KEY_JOINT)[0]))
     headers_s = perf_counter() - started
 
-    attempts = analyse_in_turn(selection.candidates, analyzer, progress)
+    attempts = analyse_in_turn(selection.candidates, analyzer, progress, selection.stacks)
     best = attempts.best
     if best is None:
         return _unsuitable(study, [*attempts.rejections, *selection.rejections], run)
 
     progress("building the results")
     analysed = perf_counter()
-    note = _source_note(best.stack, len(attempts.analysed))
-    part = best.stack.longest_part
-    results = build_results(best.analysis, part.headers, replace(run, source_note=note), frames=part.frame_numbers)
-    objects, verdicts = _encoded(results), _verdicts(selection, attempts, best.stack.key)
+    note, part, unenhanced = source_note(best, len(attempts.analysed)), best.stack.longest_part, best.calcium.used
+    results = build_results(
+        best.analysis,
+        part.headers,
+        replace(run, source_note=note),
+        frames=(unenhanced.frame_numbers if unenhanced else {}) | part.frame_numbers,
+        calcium_sources=unenhanced.headers if unenhanced else (),
+    )
+    objects, verdicts = _encoded(results), verdicts_on(selection, attempts, best.stack.key)
     findings = as_json(best.analysis)
     findings |= {"source": _source(best, note), "series": [asdict(verdict) for verdict in verdicts]}
     seconds = {"headers": headers_s, "decoding": attempts.decoding_s, "results": perf_counter() - analysed}
@@ -60,8 +67,12 @@ def process_study(
     return Outcome(
         Ending.REPORTED,
         verdicts,
-        input_key=best.stack.key,
-        tried_keys=(*(each.stack.key for each in attempts.analysed), *(each.key for each in attempts.rejections)),
+        input_key=best.key,
+        tried_keys=(
+            *(each.stack.key for each in attempts.analysed),
+            *(each.key for each in attempts.rejections),
+            *(best.stack.key + KEY_JOINT + each.key for each in (unenhanced, *best.calcium.refused) if each),
+        ),
         incomplete=selection.incomplete or best.incomplete,
         findings=findings,
         objects=objects,
@@ -74,7 +85,7 @@ def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo) ->
     if not selection.candidates:
         return Outcome(Ending.FAILED, error=error)
     rejections = [Rejection.of(stack, UnsuitableInput(error.code, error.message)) for stack in selection.candidates]
-    series = _by_series(_rejected([*rejections, *selection.rejections]))
+    series = by_series(rejected([*rejections, *selection.rejections]))
     return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=series)
 
 
@@ -88,14 +99,20 @@ def conflict_in(study: Study, selection: Selection) -> UnsuitableInput | None:
     return None
 
 
-def _already_reported(candidates: Sequence[Stack], history: History) -> bool:
+def _already_reported(selection: Selection, history: History) -> bool:
     """Whether going through the candidates again would meet no stack that earlier reports have not seen."""
-    for stack in candidates:
-        if stack.key not in history.tried_keys:
+    for stack in selection.candidates:
+        used = stack.key == history.used_key.split(KEY_JOINT)[0]
+        if stack.key not in history.tried_keys or (used and _has_new_calcium_scan(selection, stack, history)):
             return False
-        if stack.key == history.used_key and history.conclusive:
+        if used and history.conclusive:
             break
-    return bool(candidates)
+    return bool(selection.candidates)
+
+
+def _has_new_calcium_scan(selection: Selection, ccta: Stack, history: History) -> bool:
+    keys = (ccta.key + KEY_JOINT + each.key for each in worth_trying(calcium_candidates(selection.stacks, ccta)))
+    return not history.tried_keys.issuperset(takewhile(lambda key: key != history.used_key, keys))
 
 
 def _unsuitable(study: Study, rejections: list[Rejection], run: RunInfo, cause: Rejection | None = None) -> Outcome:
@@ -104,7 +121,7 @@ def _unsuitable(study: Study, rejections: list[Rejection], run: RunInfo, cause: 
         return Outcome(Ending.SKIPPED, error=UnsuitableInput("no_images", f"No DICOM image was found.{ignored}"))
     return replace(
         _not_analysed(cause or max(rejections, key=lambda rejection: rejection.weight), run),
-        series=_by_series(_rejected(rejections)),
+        series=by_series(rejected(rejections)),
         incomplete=any(rejection.incomplete for rejection in rejections),
     )
 
@@ -116,51 +133,8 @@ def _not_analysed(cause: Rejection, run: RunInfo) -> Outcome:
     return Outcome(Ending.REFUSED, input_key=cause.key, error=cause.error, objects=_encoded(results))
 
 
-def _verdicts(selection: Selection, attempts: Attempts, used_key: str) -> tuple[SeriesVerdict, ...]:
-    analysed = {attempt.stack.key for attempt in attempts.analysed}
-    rejected = {rejection.key for rejection in attempts.rejections}
-    verdicts = []
-    for stack in sorted(selection.candidates, key=lambda stack: (stack.key != used_key, stack.key not in analysed)):
-        if stack.key == used_key:
-            verdicts.append(_verdict(stack.header, "used", f"{_describe(stack)}."))
-        elif stack.key in analysed:
-            verdicts.append(_verdict(stack.header, "not_readable", "Analysed, but no more readable than the one used."))
-        elif stack.key not in rejected:
-            flaw = "Slices are missing" if stack.has_gap else "Another series suits better"
-            verdicts.append(_verdict(stack.header, "not_chosen", f"{flaw} ({_describe(stack)})."))
-    return _by_series([*verdicts, *_rejected([*attempts.rejections, *selection.rejections])])
-
-
-def _rejected(rejections: list[Rejection]) -> list[SeriesVerdict]:
-    weightiest_first = sorted(rejections, key=lambda rejection: rejection.weight, reverse=True)
-    return [_verdict(each.header, each.error.code, each.error.message) for each in weightiest_first]
-
-
-def _by_series(verdicts: list[SeriesVerdict]) -> tuple[SeriesVerdict, ...]:
-    """The first verdict on each series, by series number."""
-    first = {verdict.series_instance_uid: verdict for verdict in reversed(verdicts)}
-    return tuple(sorted(first.values(), key=lambda verdict: (verdict.number or 0, verdict.series_instance_uid)))
-
-
-def _verdict(header: Dataset, code: str, reason: str) -> SeriesVerdict:
-    uid, description = text(header, "SeriesInstanceUID"), text(header, "SeriesDescription")
-    return SeriesVerdict(uid, series_number(header), description, code, reason)
-
-
-def _describe(stack: Stack) -> str:
-    phase = f", phase {stack.phase_percent:g} %" if stack.gated else ""
-    return f"{len(stack.longest_part.frames)} slices of {stack.thickness_mm:.3g} mm{phase}"
-
-
-def _source_note(stack: Stack, analysed: int) -> str:
-    number = series_number(stack.header)
-    series = "an unnumbered series" if number is None else f"series {number}"
-    choice = f", the most readable of {analysed} reconstructions tried" if analysed > 1 else ""
-    return f"Analysed {series}: {_describe(stack)}{choice}."
-
-
 def _source(attempt: Attempt, note: str) -> dict[str, Any]:
-    stack = attempt.stack
+    stack, unenhanced = attempt.stack, attempt.calcium.used
     return {
         "study_instance_uid": text(stack.header, "StudyInstanceUID"),
         "series_instance_uid": text(stack.header, "SeriesInstanceUID"),
@@ -170,6 +144,7 @@ def _source(attempt: Attempt, note: str) -> dict[str, Any]:
         "phase_percent": stack.phase_percent,
         "has_gap": stack.has_gap,
         "cut_short": bool(attempt.analysis.cut_short),
+        "calcium_series_instance_uid": unenhanced and text(unenhanced.header, "SeriesInstanceUID"),
         "note": note,
     }
 

@@ -1,6 +1,7 @@
 """Runs the evaluations."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ai_core.analyzer import Analyzer
@@ -9,11 +10,12 @@ from ai_core.evaluation import painting, scoring, stability
 from ai_core.evaluation.cache import NOTHING_TRACED, StudyCache
 from ai_core.evaluation.comparison import Comparison, compare
 from ai_core.evaluation.reads import ReadStudy
-from ai_core.evaluation.simulated import simulated_study
+from ai_core.evaluation.simulated import Cohort
+from ai_core.evaluation.walls import WallScore, score_walls, summarise_walls
 from ai_core.findings.analysis import Analysis
 from ai_core.findings.document import as_json
 from ai_core.geometry.volume import Volume
-from ai_core.simulation.host import Host
+from ai_core.simulation.unenhanced import simulate_unenhanced
 from dicomnode.processing.analyzer import Progress
 from dicomnode.research.parallel import each
 
@@ -28,18 +30,25 @@ def score_reads(studies: Sequence[ReadStudy], analyzer: Analyzer, progress: Prog
 
 
 def score_simulated(
-    seeds: Sequence[int], host: Host | None, analyzer: Analyzer, work: Path, progress: Progress
+    seeds: Sequence[int], cohort: Cohort, analyzer: Analyzer, work: Path, progress: Progress
 ) -> tuple[dict[str, str], list[Comparison]]:
     cache = StudyCache(work, analyzer.bundle)
 
-    def score(seed: int) -> tuple[scoring.CaseScore, Comparison]:
-        read, truth = simulated_study(seed, host, analyzer, cache)
-        analysis = analyzer.grade(read.study)
-        case = scoring.score_case(as_json(analysis), truth, host.own_vessels if host else None)
-        return case, compare(analysis, read, analyzer.bundle.manifest.calibration)
+    def score(seed: int) -> tuple[scoring.CaseScore, WallScore, Comparison]:
+        """The categories are scored on the CCTA alone."""
+        scan = cohort.scan(seed) if cohort.calcium_scan else None
+        read, truth = cohort.study(seed, analyzer, cache, scan)
+        analysis = with_calcium = analyzer.grade(read.study)
+        if scan:
+            plain = simulate_unenhanced(scan.truth)
+            truth["agatston"] = plain.agatston
+            with suppress(UnsuitableInput):
+                with_calcium = analyzer.score_calcium(analysis, scan.volume, plain.volume, plain.slice_thickness_mm)
+        case = scoring.score_case(as_json(analysis), truth, cohort.host.own_vessels if cohort.host else None)
+        return case, score_walls(with_calcium, truth), compare(analysis, read, analyzer.bundle.manifest.calibration)
 
-    cases, comparisons = zip(*each(score, seeds, _SCORED, progress), strict=True)
-    return scoring.summarise(cases), list(comparisons)
+    cases, walls, comparisons = zip(*each(score, seeds, _SCORED, progress), strict=True)
+    return scoring.summarise(cases) | summarise_walls(walls), list(comparisons)
 
 
 def _again(copy: Volume, analyzer: Analyzer) -> Analysis:

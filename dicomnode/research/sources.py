@@ -108,6 +108,9 @@ class _Recorder:
         self.made_from[study.labelled.tree] = study, fingerprint(volume)
         return self.analyzer.grade(study)
 
+    def score_calcium(self, analysis: Analysis, volume: Volume, unenhanced: Volume, thickness_mm: float) -> Analysis:
+        return self.analyzer.score_calcium(analysis, volume, unenhanced, thickness_mm)
+
 
 def _straightened(source: Source, analyzer: Analyzer) -> tuple[Straightened, Notes]:
     if len(source.files) == 1 and nifti.is_nifti(source.files[0]):

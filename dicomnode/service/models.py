@@ -1,6 +1,7 @@
 """The bundles that a node has been given, and the one that it uses."""
 
 from hashlib import sha256
+from itertools import filterfalse
 from pathlib import Path
 from typing import Literal
 
@@ -36,7 +37,7 @@ class ModelStore:
         name = BUNDLED_ID
         if not bundle.folder.samefile(BUNDLED):
             name = sha256((bundle.folder / MANIFEST).read_bytes()).hexdigest()[:12]
-            for file in (*FILES, MANIFEST):
+            for file in filterfalse(bundle.manifest.lacks, (*FILES, MANIFEST)):
                 write_durably(self._folder / name / file, (bundle.folder / file).read_bytes())
         write_durably(self._pointer, name.encode())
 
@@ -56,3 +57,6 @@ class ActiveAnalyzer:
             except UnsuitableInput as error:
                 raise PassingFault(error.code, "The active model bundle cannot be used: run `models check`.") from error
         return self._analyzer.analyze(volume, progress)
+
+    def score_calcium(self, analysis: Analysis, volume: Volume, unenhanced: Volume, thickness_mm: float) -> Analysis:
+        return self._analyzer.score_calcium(analysis, volume, unenhanced, thickness_mm)

@@ -19,7 +19,7 @@ from dicomnode.service.analysis_process import AnalysisProcess, Job, Stopping
 from dicomnode.service.layout import result_path
 from dicomnode.service.work import INTERRUPTED, Task
 from dicomnode.settings import Settings
-from reporting import PreviousResult, RunInfo
+from reporting import PreviousResult, ResultOptions, RunInfo
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,10 @@ class Runs:
     def _job(self, session: Session, run: Run) -> Job:
         case = run.case
         paths = session.scalars(select(Instance.path).filter_by(case_id=case.id).order_by(Instance.id))
+        options = ResultOptions(**dict(self._settings.results))
         return Job(
             tuple(self._settings.data_dir / path for path in paths),
-            RunInfo(run.uid_seed, run.number, now(), _replaced(case)),
+            RunInfo(run.uid_seed, run.number, now(), _replaced(case), options=options),
             History() if run.requested_by else _history(case),
             last_error(run) if run.failures >= MAX_FAILURES else None,
         )

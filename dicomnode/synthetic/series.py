@@ -38,6 +38,15 @@ def ct_images(volume: Volume, slice_thickness_mm: float, name: str) -> Iterator[
         yield image
 
 
+def calcium_images(volume: Volume, slice_thickness_mm: float, ccta: Dataset) -> Iterator[Dataset]:
+    """An unenhanced series for the study of that image."""
+    for image in ct_images(volume, slice_thickness_mm, ccta.PatientID):
+        image.StudyInstanceUID, image.FrameOfReferenceUID = ccta.StudyInstanceUID, ccta.FrameOfReferenceUID
+        image.SeriesNumber, image.SeriesDescription, image.KVP = 2, "Simulated calcium score 75%", 120
+        del image.ContrastBolusAgent
+        yield image
+
+
 def write_images(images: Iterable[Dataset], out: Path) -> list[Path]:
     """Write `ct-0001.dcm` and onwards, in place of any such files."""
     out.mkdir(parents=True, exist_ok=True)

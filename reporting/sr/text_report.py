@@ -17,7 +17,7 @@ from reporting.sr.document import algorithm, container, document, observer, text
 
 _STANDARD = (
     *(codes.LN.Impressions, codes.LN.Findings, codes.LN.Summary, codes.LN.Recommendations),
-    *(codes.DCM.Impression, codes.DCM.Comment, codes.DCM.Finding, codes.DCM.Recommendation),
+    *(codes.DCM.Impression, codes.DCM.Comment, codes.DCM.Recommendation),
 )
 _CODES = {code.meaning: code for code in (*_STANDARD, concepts.NOTICE, concepts.RUN, concepts.DOMINANCE)} | {
     heading: Code(f"SCCT{segment:d}", concepts.PRIVATE_SCHEME, heading)
@@ -43,5 +43,5 @@ def text_report(analysis: Analysis, sources: Sequence[Dataset], header: Header) 
 def _code(heading: str) -> Code:
     """Viewers print a code's meaning, so a heading that has no code in those words gets a private one."""
     return _CODES.get(heading) or Code(
-        f"H-{re.sub('[^A-Z]', '', heading.upper())[:14]}", concepts.PRIVATE_SCHEME, heading
+        f"H-{re.sub('[^A-Z0-9]', '', heading.upper())[:14]}", concepts.PRIVATE_SCHEME, heading
     )

@@ -1,10 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ai_core.findings.analysis import SegmentFinding, Status
-from ai_core.findings.cad_rads import assess
+from ai_core.findings.analysis import CadRads, SegmentFinding, Status
+from ai_core.findings.cad_rads import assess, plaque_grade, with_calcium, with_unread
+from ai_core.findings.management import advise
 from ai_core.findings.segments import Dominance, main_segments
 from ai_core.findings.segments import Segment as S
 
@@ -81,3 +84,48 @@ def test_more_stenosis_never_lowers_the_category(changes, segment, percent):
     worse = changes | {segment: max(percent, changes.get(segment, 0))}
     before, after = (ORDER.index(assess(findings(c), Dominance.RIGHT).category) for c in (changes, worse))
     assert after >= before
+
+
+@pytest.mark.parametrize(
+    ("involved", "agatston", "grade"),
+    [
+        *[(0, 0, None), (0, 1, 1), (0, 100, 1), (0, 101, 2), (0, 300, 2), (0, 301, 3), (0, 999, 3), (0, 1000, 4)],
+        *[(2, 0, 1), (3, 0, 2), (4, 0, 2), (5, 0, 3), (7, 0, 3), (8, 0, 4), (8, 50, 4), (1, 400, 3)],
+    ],
+)
+def test_the_plaque_grade_is_the_higher_of_the_two_methods(involved, agatston, grade):
+    assert plaque_grade(involved, agatston) == grade
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags", "text"),
+    [
+        ({S.P_LAD: 55}, {"high_risk": True, "stent": True}, "3/P1/HRP/S"),
+        ({S.P_LAD: 55, S.D1: Status.NON_DIAGNOSTIC}, {"high_risk": True, "stent": True}, "3/P1/N/HRP/S"),
+        ({S.P_LAD: 30, S.M_RCA: Status.NON_DIAGNOSTIC}, {"stent": True}, "N/P1/S"),
+        ({S.P_LAD: 100}, {"graft": True}, "N/P1/G"),
+        ({}, {"graft": True}, "N/G"),
+    ],
+)
+def test_modifiers(changes, flags, text):
+    assert assess(findings(changes), Dominance.RIGHT, **flags).text == f"CAD-RADS {text}"
+
+
+@pytest.mark.parametrize(("before", "agatston", "text"), [("0", 0, "0"), ("0", 3, "1/P1"), ("N", 420, "N/P3")])
+def test_calcium_rules_out_category_0_but_never_lifts_n(before, agatston, text):
+    assert with_calcium(CadRads(before), agatston).text == f"CAD-RADS {text}"
+
+
+@quick
+@given(
+    st.dictionaries(st.sampled_from(S), st.integers(0, 100) | st.just(Status.NON_DIAGNOSTIC)),
+    st.fixed_dictionaries(dict.fromkeys(("high_risk", "stent", "graft"), st.booleans())),
+    st.integers(0, 3000),
+)
+def test_the_string_is_always_well_formed_and_its_steps_commute(changes, flags, agatston):
+    plain = assess(findings(changes), Dominance.RIGHT, **flags)
+    result = with_calcium(plain, agatston)
+    assert re.fullmatch(r"CAD-RADS (0|[12]/P[1-4]|N(/P[1-4])?|([35]|4[AB])/P[1-4](/N)?)(/HRP)?(/S)?(/G)?", result.text)
+    assert (result.plaque_grade or 0) >= (plain.plaque_grade or 0) and result.has_n == plain.has_n
+    assert with_unread(result) == with_calcium(with_unread(plain), agatston) == with_unread(with_unread(result))
+    assert advise(result)

@@ -1,5 +1,7 @@
 """The rules that turn the graders' opinions into a finding, on a straight 3 mm vessel with set opinions."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -18,6 +20,7 @@ from ai_core.grading.graders import Opinions, Piece
 from ai_core.grading.inputs import grade_of
 from ai_core.grading.measurement import Measured
 from ai_core.grading.straightened import Straightened
+from ai_core.grading.wall import Wall
 from ai_core.models.settings import Calibration
 
 POINTS = np.arange(200)
@@ -36,6 +39,7 @@ def judged(
     bridged=(),
     last=Segment.D_LAD,
     stump=False,
+    wall=(),
     **profiles,
 ):
     """The ending and the verdicts. `segment` has the first 120 points; the lesion, if any, is at point 30."""
@@ -54,7 +58,8 @@ def judged(
         Piece(spans[0], slice(0, 120), classes, grade_of(votes[2])),
         Piece(spans[1], spans[1].points, np.eye(6)[5 * stump], 0),
     ]
-    opinions = Opinions(vessel, measured, pieces, None, stump)
+    wall = Wall(**{field.name: none for field in fields(Wall)} | dict(wall))
+    opinions = Opinions(vessel, measured, wall, pieces, None, stump)
     labelled = Labelled(
         CoronaryTree(vessels=(vessel,), dominance=Dominance.RIGHT), frozenset(unfinished), False, frozenset(bridged)
     )

@@ -11,6 +11,7 @@ from ai_core.models.bundle import BUNDLED, Bundle, Network
 from ai_core.models.check import check
 from ai_core.models.engine import Engine
 from ai_core.models.settings import Calibration
+from dicomnode.service.models import ModelStore
 
 
 @pytest.fixture
@@ -32,8 +33,8 @@ def test_a_changed_network_is_refused_by_name(copy):
 
 
 def test_a_bundle_from_a_later_release_is_refused(copy):
-    (copy / "manifest.json").write_text(json.dumps({"format": 4}))
-    with pytest.raises(UnsuitableInput, match="format 4"):
+    (copy / "manifest.json").write_text(json.dumps({"format": 5}))
+    with pytest.raises(UnsuitableInput, match="format 5"):
         Bundle.load(copy)
 
 
@@ -44,7 +45,19 @@ def test_a_manifest_of_an_earlier_format_opens_with_what_that_format_implied(cop
     (copy / "manifest.json").write_text(json.dumps({key: manifest[key] for key in keys} | {"format": number}))
     bundle = check(copy, "cpu")
     assert bundle.manifest.preprocessing.convmixer_columns == 304
-    assert bundle.info.checksum == sha256(b"".join(bundle.graphs.values())).hexdigest()
+    assert bundle.info.checksum == sha256(b"".join(list(bundle.graphs.values())[:4])).hexdigest()
+
+
+def test_a_bundle_without_a_wall_network_borrows_the_bundled_one_and_keeps_its_checksum(copy, tmp_path):
+    for file in copy.glob("wall.*"):
+        file.unlink()
+    Bundle.load().manifest.changed(format=3).write(copy)
+    old = check(copy, "cpu")
+    assert (old.manifest.format, len(old.manifest.sha256), old.graphs) == (3, 8, Bundle.load().graphs)
+    (store := ModelStore(tmp_path)).activate(old)
+    assert Bundle.load(store.active).info == old.info
+    old.manifest.write(old.copy_weights(tmp_path / "tuned"))
+    assert Bundle.load(tmp_path / "tuned").manifest.format == 4
 
 
 def test_the_checksum_follows_the_calibration(copy):

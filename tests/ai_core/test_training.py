@@ -30,13 +30,14 @@ from ai_core.networks.convmixer import ConvMixer
 from ai_core.networks.multi_task import MultiTaskNet
 from ai_core.networks.profile_net import ProfileNet
 from ai_core.networks.vessel_net import VesselNet
+from ai_core.networks.wall_net import WallNet
 from ai_core.training import read_losses, site
 from ai_core.training.export import example_input
 from ai_core.training.grader_losses import multi_task_objective
 from ai_core.training.loop import fit
 from ai_core.training.read_losses import Cut, ReadPatient
 
-CLASSES = dict(zip(Network, (VesselNet, ProfileNet, ConvMixer, MultiTaskNet), strict=True))
+CLASSES = dict(zip(Network, (VesselNet, ProfileNet, ConvMixer, MultiTaskNet, WallNet), strict=True))
 
 
 def bundled(kind):

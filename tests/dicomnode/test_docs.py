@@ -18,6 +18,13 @@ def test_every_error_code_is_in_the_table():
 
 
 def test_every_setting_is_described():
-    sections = (settings.Settings, settings.Listen, settings.Source, settings.Destination, settings.Retry)
+    sections = (
+        settings.Settings,
+        settings.Listen,
+        settings.Source,
+        settings.Destination,
+        settings.Retry,
+        settings.Results,
+    )
     keys = {key for section in sections for key in section.model_fields}
     assert {key for key in keys if not re.search(rf"`\[*{key}\]*`", page("configuration.md"))} == set()

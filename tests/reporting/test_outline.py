@@ -59,7 +59,7 @@ def test_a_treated_heart_has_no_score_and_says_why():
 
 def test_a_high_risk_plaque_lists_its_features():
     assert report("calcified")["Findings"][0][1].startswith(
-        "Lesion 1, pLAD: 74% stenosis, mixed plaque; "
+        "pLAD: 74% stenosis, mixed plaque; "
         "high-risk plaque: positive remodelling (index 1.25), spotty calcium (under 3 mm); likely 66-82%"
     )
 

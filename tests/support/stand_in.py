@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
+from ai_core.findings.cad_rads import with_calcium
 from tests.support import analyses
 from tests.support.waiting import wait_for
 
@@ -69,6 +70,12 @@ class StandIn:
             case Script.GATED:
                 wait_for((self.folder / "gate").exists)
         return _BUILDERS.get(script, analyses.normal)(volume.grid)
+
+    def score_calcium(self, analysis, volume, unenhanced, thickness_mm):
+        if np.median(unenhanced.values) != Script.NO_CONTRAST:
+            raise UnsuitableInput("not_scored", "The series taken for a calcium scan has contrast.")
+        calcium = analyses.calcium_score(unenhanced.grid, [("LAD", np.mean(unenhanced.grid.bounds_mm, axis=0), 150)])
+        return replace(analysis, calcium=calcium, cad_rads=with_calcium(analysis.cad_rads, calcium.agatston))
 
 
 def fail_to_load(message):

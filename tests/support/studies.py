@@ -38,6 +38,11 @@ def series(script=Script.NORMAL, slices=40, thickness_mm=1.0, **attributes):
     return series_of(axial(np.full((slices, 32, 32), script), thickness_mm), thickness_mm, **attributes)
 
 
+def calcium_scan(script=Script.NO_CONTRAST, thickness_mm=3.0, **attributes):
+    usual = {"SeriesNumber": 2, "SeriesDescription": "CaSc 3.0 Qr36", "KVP": 120, "ContrastBolusAgent": None}
+    return series(script, 32, thickness_mm, **usual | attributes)
+
+
 def changed(images, **attributes):
     for image in images:
         for keyword, value in attributes.items():
@@ -65,6 +70,7 @@ def enhanced(images):
     shared = {
         "PixelMeasuresSequence": ("PixelSpacing", "SliceThickness"),
         "PlaneOrientationSequence": ("ImageOrientationPatient",),
+        "CTXRayDetailsSequence": ("KVP",),
     }
     per_frame = {
         "PlanePositionSequence": ("ImagePositionPatient",),

@@ -3,22 +3,26 @@ import subprocess
 import sys
 
 import pytest
+from pydicom import dcmread
+from pydicom.uid import EnhancedSRStorage
 
+from dicomnode.intake.calcium import calcium_candidates
 from dicomnode.intake.instances import find_files, read_study
 from dicomnode.intake.selection import select
 from dicomnode.processing import analyzer as loading
+from dicomnode.processing.calcium import worth_trying
 from tests.support.serving import COMMAND
 from tests.support.stand_in import Script
-from tests.support.studies import scout, series, write
+from tests.support.studies import calcium_scan, scout, series, write
 
 
 @pytest.fixture
 def analyze(cli, tmp_path, analyzer, monkeypatch):
     monkeypatch.setattr(loading, "load_analyzer", lambda device, bundle: analyzer)
 
-    def run(images):
+    def run(images, *options):
         write(images, tmp_path / "study")
-        return cli("analyze", tmp_path / "study", "--out", tmp_path / "out")
+        return cli("analyze", tmp_path / "study", "--out", tmp_path / "out", *options)
 
     return run
 
@@ -47,6 +51,14 @@ def test_analyze_shows_progress_the_choice_of_series_and_the_findings(analyze):
     assert ["6", "pLAD", "graded", "74", "%", "mixed"] in [line.split() for line in result.out.splitlines()]
 
 
+def test_analyze_prints_the_calcium_score_and_writes_the_objects_asked_for(analyze, tmp_path):
+    result = analyze([*series(Script.DISEASED), *calcium_scan()], "--pdf", "--segmentation", "--sr-class", "enhanced")
+    assert "Agatston score 150 (LM 0, LAD 150, LCx 0, RCA 0)." in result.out
+    objects = [dcmread(path) for path in sorted(tmp_path.glob("out/*.dcm"))]
+    assert (objects[0].SOPClassUID, [each.Modality for each in objects[-2:]]) == (EnhancedSRStorage, ["DOC", "SEG"])
+    assert len(list(tmp_path.glob("out/*.png"))) == len(objects) - 4
+
+
 def test_category_n_is_a_report(analyze):
     assert analyze(series(Script.NOTHING_FOUND)).status == 0
 
@@ -64,11 +76,13 @@ def test_evaluate_names_a_folder_that_holds_no_volume(cli, tmp_path, option):
 
 
 def test_simulate_writes_a_study_that_intake_admits(cli, tmp_path):
-    assert cli("simulate", "--out", tmp_path, "--seed", 5, "--category", 3).status == 0
+    assert cli("simulate", "--out", tmp_path, "--seed", 5, "--category", 3, "--calcium-scan").status == 0
     truth = json.loads((tmp_path / "truth.json").read_text())
-    (stack,) = select(read_study(find_files(tmp_path))).candidates
-    assert (truth["seed"], truth["category"]) == (5, 3)
-    assert (len(stack.frames), stack.has_gap) == (len(list(tmp_path.glob("*.dcm"))), False)
+    selection = select(read_study(find_files(tmp_path)))
+    (stack,) = selection.candidates
+    (unenhanced,) = worth_trying(calcium_candidates(selection.stacks, stack))
+    assert (truth["seed"], truth["category"], "agatston" in truth) == (5, 3, True)
+    assert (len(stack.frames + unenhanced.frames), stack.has_gap) == (len(list(tmp_path.glob("*.dcm"))), False)
 
 
 def test_demo_shows_a_round_trip_with_the_real_analyzer(tmp_path):

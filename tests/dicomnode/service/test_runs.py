@@ -7,8 +7,10 @@ from ai_core.errors import ProductError
 from dicomnode.database import audit
 from dicomnode.database.tables import Instance
 from dicomnode.service import runs
+from dicomnode.settings import Results
+from reporting import read_report
 from tests.support.stand_in import Script
-from tests.support.studies import changed, scout, screenshot, series
+from tests.support.studies import calcium_scan, changed, scout, screenshot, series
 
 
 def endings(case):
@@ -193,3 +195,33 @@ def test_without_destinations_the_results_stay_on_disk(make_bench):
     case = bench.take(series())
     assert case["state"] == "done"
     assert {(bench.settings.data_dir / each["path"]).is_file() for each in case["runs"][0]["objects"]} == {True}
+
+
+def test_a_late_calcium_scan_updates_the_result_once(bench, pacs, analyzer):
+    ccta, calcium = series(), calcium_scan()
+    bench.take(ccta)
+    assert endings(bench.take(calcium_scan(KVP=100, SeriesNumber=3))) == ["reported"]
+    case = bench.take(calcium)
+    assert (endings(case), case["cad_rads_text"]) == (["reported", "reported"], "CAD-RADS 1/P2")
+    assert verdicts(case) == {1: "used", 2: "used_for_calcium", 3: "not_scored"}
+    assert [read_report(each)["agatston"] for each in reports(pacs)] == [None, 150]
+    case = bench.take([*ccta, *calcium, *calcium_scan(SeriesNumber=4)])
+    assert (len(case["runs"]), len(analyzer.calls)) == (2, 2)
+
+
+def test_a_late_calcium_scan_that_cannot_be_scored_sends_nothing(bench, pacs):
+    sent = len(bench.take(series())["runs"][0]["objects"])
+    case = bench.take(calcium_scan(Script.NORMAL))
+    assert (case["state"], endings(case), verdicts(case)[2], len(pacs.stored)) == (
+        "done",
+        ["reported"],
+        "not_scored",
+        sent,
+    )
+
+
+def test_the_settings_choose_the_objects(bench, pacs):
+    chosen = bench.settings.model_copy(update={"results": Results(text_report=False, pdf=True)})
+    bench.runs = runs.Runs(chosen, bench.database, bench.process)
+    bench.take(series())
+    assert {each.SeriesNumber for each in pacs.stored} == {9001, 9003, 9004}

@@ -1,0 +1,66 @@
+"""In words: which series were used, and why each other one was not."""
+
+from pydicom import Dataset
+
+from dicomnode.intake.calcium import calcium_candidates
+from dicomnode.intake.instances import series_number, text
+from dicomnode.intake.selection import Rejection, Selection
+from dicomnode.intake.stacks import Stack
+from dicomnode.processing.attempts import Attempt, Attempts
+from dicomnode.processing.calcium import CalciumSource, ruled_out
+from dicomnode.processing.outcome import SeriesVerdict
+
+
+def verdicts_on(selection: Selection, attempts: Attempts, used_key: str) -> tuple[SeriesVerdict, ...]:
+    analysed = {attempt.stack.key for attempt in attempts.analysed}
+    refused = {rejection.key for rejection in attempts.rejections}
+    verdicts = []
+    for stack in sorted(selection.candidates, key=lambda stack: (stack.key != used_key, stack.key not in analysed)):
+        if stack.key == used_key:
+            verdicts.append(_verdict(stack.header, "used", f"{_describe(stack)}."))
+        elif stack.key in analysed:
+            verdicts.append(_verdict(stack.header, "not_readable", "Analysed, but no more readable than the one used."))
+        elif stack.key not in refused:
+            flaw = "Slices are missing" if stack.has_gap else "Another series suits better"
+            verdicts.append(_verdict(stack.header, "not_chosen", f"{flaw} ({_describe(stack)})."))
+    used = next((stack for stack in selection.candidates if stack.key == used_key), None)
+    unread = CalciumSource(None, ruled_out(calcium_candidates(selection.stacks, used)) if used else {})
+    calcium = _on_calcium(attempts.best.calcium if attempts.best else unread)
+    return by_series([*verdicts[:1], *calcium, *verdicts[1:], *rejected([*attempts.rejections, *selection.rejections])])
+
+
+def _on_calcium(source: CalciumSource) -> list[SeriesVerdict]:
+    used = [_verdict(stack.header, "used_for_calcium", f"{_describe(stack)}.") for stack in (source.used,) if stack]
+    return used + [_verdict(stack.header, "not_scored", reason) for stack, reason in source.refused.items()]
+
+
+def rejected(rejections: list[Rejection]) -> list[SeriesVerdict]:
+    weightiest_first = sorted(rejections, key=lambda rejection: rejection.weight, reverse=True)
+    return [_verdict(each.header, each.error.code, each.error.message) for each in weightiest_first]
+
+
+def by_series(verdicts: list[SeriesVerdict]) -> tuple[SeriesVerdict, ...]:
+    """The first verdict on each series, by series number."""
+    first = {verdict.series_instance_uid: verdict for verdict in reversed(verdicts)}
+    return tuple(sorted(first.values(), key=lambda verdict: (verdict.number or 0, verdict.series_instance_uid)))
+
+
+def _verdict(header: Dataset, code: str, reason: str) -> SeriesVerdict:
+    uid, description = text(header, "SeriesInstanceUID"), text(header, "SeriesDescription")
+    return SeriesVerdict(uid, series_number(header), description, code, reason)
+
+
+def _describe(stack: Stack) -> str:
+    phase = f", phase {stack.phase_percent:g} %" if stack.gated else ""
+    return f"{len(stack.longest_part.frames)} slices of {stack.thickness_mm:.3g} mm{phase}"
+
+
+def _series(stack: Stack) -> str:
+    number = series_number(stack.header)
+    return f"{'an unnumbered series' if number is None else f'series {number}'}: {_describe(stack)}"
+
+
+def source_note(attempt: Attempt, analysed: int) -> str:
+    calcium = f" Calcium scored on {_series(attempt.calcium.used)}." if attempt.calcium.used else ""
+    choice = f", the most readable of {analysed} reconstructions tried" if analysed > 1 else ""
+    return f"Analysed {_series(attempt.stack)}{choice}.{calcium}"
