@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import highdicom as hd
@@ -27,6 +28,7 @@ _ALWAYS_PRESENT = (
 )
 # Outside the patient and study modules, but needed to read their values.
 _CONTEXT = ("SpecificCharacterSet", "TimezoneOffsetFromUTC")
+_LAST_STUDY_GROUP = 0x0040  # no patient or study attribute has a later tag
 
 
 class Series(Enum):
@@ -67,7 +69,7 @@ class Header:
     def created(self) -> datetime:
         """The run's time on the clock that the source's dates and times use."""
         try:
-            zone = datetime.strptime(str(self.source.get("TimezoneOffsetFromUTC")), "%z").tzinfo
+            zone = datetime.strptime(str(self._donor.get("TimezoneOffsetFromUTC")), "%z").tzinfo
         except ValueError:
             zone = None
         return self.run.created.astimezone(zone).replace(tzinfo=None, microsecond=0)
@@ -99,11 +101,22 @@ class Header:
             "transfer_syntax_uid": ExplicitVRLittleEndian,
         }
 
+    @cached_property
+    def _donor(self) -> Dataset:
+        """The source's attributes, with a damaged one taken as missing."""
+        donor = Dataset({tag: element for tag, element in self.source.items() if tag.group <= _LAST_STUDY_GROUP})
+        for tag in list(donor.keys()):
+            try:
+                list(Dataset({tag: donor[tag]}).iterall())
+            except Exception:  # pydicom parses lazily, and damaged bytes raise errors of many types
+                del donor[tag]
+        # highdicom picks the modules to copy by SOP class; a refused source may be of a class it does not know.
+        donor.add_new("SOPClassUID", "UI", CTImageStorage)
+        return donor
+
     def finish(self, result: hd.SOPClass) -> Dataset:
         """Put the source's patient and study into `result` unchanged, and take the wall clock out of it."""
-        # highdicom picks the modules to copy by SOP class; a refused source may be of a class it does not know.
-        donor = Dataset(dict(self.source.items()))
-        donor.add_new("SOPClassUID", "UI", CTImageStorage)
+        donor = self._donor
         donor.add_new("SOPInstanceUID", "UI", result.SOPInstanceUID)
         result.copy_patient_and_study_information(donor)
         result.update({donor[keyword].tag: donor[keyword] for keyword in _CONTEXT if donor.get(keyword)})

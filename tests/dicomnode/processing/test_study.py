@@ -126,6 +126,13 @@ def test_a_failure_is_explained_without_touching_pixels(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_damaged_patient_attribute_counts_as_missing(tmp_path, analyzer):
+    (path,) = write(enhanced(series()), tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"\x10\x00\x40\x00CS", b"\x10\x00\x40\x00C\xc2"))
+    results = [dcmread(BytesIO(each.content)) for each in process_study([path], analyzer, RUN).objects]
+    assert {(each.PatientID, each.PatientSex) for each in results} == {("PID-4711", "")}
+
+
 def test_damaged_headers_give_a_refusal_or_reach_the_analyzer(tmp_path):
     class Reached(Exception):
         pass
@@ -134,7 +141,8 @@ def test_damaged_headers_give_a_refusal_or_reach_the_analyzer(tmp_path):
         def analyze(self, volume, progress):
             raise Reached
 
-    (path,) = write(enhanced(series(slices=32)), tmp_path)
+    uids = {"SeriesInstanceUID": f"{STUDY_UID}.1", "SOPInstanceUID": f"{STUDY_UID}.2"}  # random ones vary in length
+    (path,) = write(changed(enhanced(series(slices=32)), **uids), tmp_path)
     original, random, codes = path.read_bytes(), np.random.default_rng(0), set()
     for _ in range(150):
         content = np.frombuffer(original, np.uint8).copy()
