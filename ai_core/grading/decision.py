@@ -187,4 +187,7 @@ def decide(
     for opinions in all_opinions:
         for span in opinions.vessel.spans:
             verdicts[span.segment] = _judge(opinions, span, study, calibration, ends.get(span.segment), poor_scan)
+    for segment, ending in ends.items():  # a taper in an unreadable stretch does not show that nothing lies beyond
+        if ending is Ending.TAPERS and verdicts[segment].finding.status is Status.NON_DIAGNOSTIC:
+            ends[segment] = Ending.LOST
     return [verdicts.get(segment) or _untraced(segment, labelled, ends) for segment in Segment]

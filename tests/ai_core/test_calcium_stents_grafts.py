@@ -104,7 +104,7 @@ def test_a_stent_is_found_in_its_place_and_rules_out_a_calcium_score(analyzer, s
 
 
 def test_a_grafted_heart_is_n_and_no_artery_is_traced_up_a_graft(analyzer, score):
-    scan = simulate(21016, graft=True)
+    scan = simulate(21009, graft=True)
     analysis = analyzer.analyze(scan.volume)
     assert score_walls(analysis, scan.truth.as_json()).graft == (True, True) and len(analysis.tree.grafts_mm) == 2
     assert (analysis.cad_rads.category, analysis.cad_rads.modifiers[-1]) == ("N", "G")

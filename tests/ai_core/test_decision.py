@@ -81,6 +81,7 @@ WIDE = np.full(200, 3.0)
     [
         ({}, Ending.TAPERS, 0, "could not be traced"),
         ({"reference_mm": WIDE, "stump": True}, Ending.OCCLUDED, 100, "beyond the occluded mLAD"),
+        ({"unreadable": hump(160, 1, 30)}, Ending.TAPERS, None, "the mLAD is lost before it"),
         ({"reference_mm": WIDE}, Ending.LOST, None, "the mLAD is lost before it"),
         ({"unfinished": [Segment.M_LAD]}, Ending.LOST, None, "the mLAD is lost before it"),
         ({"reference_mm": WIDE, "unreadable": hump(199, 1, 30), "stump": True}, Ending.BLURRED, None, "in artefact"),

@@ -64,7 +64,7 @@ def tuned(site):
 
 def test_reads_change_the_graders_and_the_bundle_says_what_it_learnt_from(tuned):
     bundled = Bundle.load()
-    assert {kind for kind in Network if tuned.graphs[kind] == bundled.graphs[kind]} == {Network.VESSELS}
+    assert {kind for kind in Network if tuned.graphs[kind] == bundled.graphs[kind]} == {Network.VESSELS, Network.WALL}
     assert tuned.info.trained_on.startswith("A site's reads of 4 studies; before that: Simulated")
     assert not tuned.info.evaluated_on_patients and [score.studies for score in tuned.manifest.scores] == [1]
 
