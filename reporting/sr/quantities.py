@@ -42,9 +42,9 @@ _AGATSTON = Quantity(codes.SCT.CoronaryArteryCalciumScore, _SCORE, method=codes.
 LESION: Table = {
     "stenosis_percent": _STENOSIS,
     "length_mm": Quantity(Code("408716009", "SCT", "Stenotic Lesion Length"), _MM, 1),
-    "minimal_diameter_mm": Quantity(codes.SCT.VesselLumenDiameter, _MM, 1, _MINIMUM),
-    "minimal_area_mm2": Quantity(codes.SCT.VesselLumenCrossSectionalArea, _MM2, 1, _MINIMUM),
-    "reference_diameter_mm": Quantity(private("REFDIAMETER", "Reference diameter"), _MM, 1),
+    "minimal_diameter_mm": Quantity(codes.SCT.VesselLumenDiameter, _MM, 2, _MINIMUM),
+    "minimal_area_mm2": Quantity(codes.SCT.VesselLumenCrossSectionalArea, _MM2, 2, _MINIMUM),
+    "reference_diameter_mm": Quantity(private("REFDIAMETER", "Reference diameter"), _MM, 2),
     "obstruction_probability": Quantity(private("POBSTRUCTION", "Probability of 50% stenosis or more"), _RATIO, 2),
     "remodelling_index": Quantity(codes.DCM.RemodelingIndex, _RATIO, 2),
 }

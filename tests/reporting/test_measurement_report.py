@@ -102,7 +102,7 @@ def test_lesions_carry_site_kind_and_plaque():
 def test_a_lesion_has_its_length_lumen_reference_and_probability():
     codes = "408716009", "397413000", "397415007", "REFDIAMETER", "POBSTRUCTION"
     narrowed, occluded = (groups(report_of(name))["Lesion 1"] for name in ("diseased", "occluded"))
-    assert [values(narrowed, code) for code in codes] == [[9], [0.8], [0.5], [3], [0.9]]
+    assert [values(narrowed, code) for code in codes] == [[9], [0.78], [0.48], [3], [0.9]]
     assert [values(occluded, code) for code in codes[:3]] == [[], [0], [0]]
 
 
