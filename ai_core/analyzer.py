@@ -27,7 +27,8 @@ from ai_core.grading.graders import Opinions, PatientScores, consult
 from ai_core.grading.stents import stents_of
 from ai_core.grading.straightened import Straightened
 from ai_core.models.bundle import BUNDLED, Bundle
-from ai_core.models.engine import Engine
+from ai_core.models.check import try_out
+from ai_core.models.loading import load_engine
 
 _CONFIRMED = 1.2  # of `Traced.joined`: arteries pass close to other columns, but open into none
 _HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 20, 55  # the least that holds the left main and the distal RCA
@@ -87,13 +88,15 @@ def _reading(opinions: Opinions, view: VesselView, ending: Ending, verdicts: lis
 
 
 class Analyzer:
-    """Holds the loaded models; make one and keep it. `device` is "auto", "cpu" or "cuda"."""
+    """Holds the models; make one and keep it. `device` is "auto", "cpu" or "cuda"; `engine`, "onnx" or "torch"."""
 
-    def __init__(self, device: str = "auto", bundle: Path = BUNDLED) -> None:
+    def __init__(self, device: str = "auto", bundle: Path = BUNDLED, engine: str = "onnx") -> None:
         self.bundle = Bundle.load(bundle)
         self.model = self.bundle.info
-        self.engine = Engine(self.bundle.graphs, device)
+        self.engine = load_engine(self.bundle, device, engine)
         self.device = self.engine.device
+        if self.device == "cuda":
+            try_out(self.bundle, self.engine)
 
     def analyze(self, volume: Volume, progress: Callable[[str], None] | None = None) -> Analysis:
         """Raises `UnsuitableInput` for a scan without contrast. Whatever is not found makes the category N."""

@@ -1,1 +1,1 @@
-"""Model bundles and the engine that runs them."""
+"""Model bundles and the engines that run them."""

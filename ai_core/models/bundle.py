@@ -19,6 +19,7 @@ MANIFEST = "manifest.json"
 FORMAT = 4  # in 1 the vessel network gives no radius; 1 and 2 have none of the manifest's optional keys
 _WALL_FROM = 4  # the first format with a wall network
 _SETTINGS = {"preprocessing", "calibration", "multi_task"}
+_KINDS = ("onnx", "safetensors")
 _ASCII = r"^[ -~]+$"
 
 
@@ -30,7 +31,7 @@ class Network(StrEnum):
     WALL = "wall"
 
 
-FILES = tuple(sorted(f"{network}.{kind}" for network in Network for kind in ("onnx", "safetensors")))
+FILES = tuple(sorted(f"{network}.{kind}" for network in Network for kind in _KINDS))
 
 
 class Score(Stored):
@@ -86,6 +87,7 @@ class Bundle:
     folder: Path
     manifest: Manifest
     graphs: dict[Network, bytes]  # ONNX
+    weights: dict[Network, bytes]  # safetensors
 
     @classmethod
     def load(cls, folder: Path = BUNDLED) -> "Bundle":
@@ -100,7 +102,7 @@ class Bundle:
         except (OSError, ValueError, KeyError, TypeError) as error:
             problem = str(error)
         else:
-            return cls(folder, manifest, {network: files[f"{network}.onnx"] for network in Network})
+            return cls(folder, manifest, *({each: files[f"{each}.{kind}"] for each in Network} for kind in _KINDS))
         raise UnsuitableInput("bad_model", f"The model bundle in {folder} cannot be used: {problem}")
 
     def copy_weights(self, folder: Path) -> Path:

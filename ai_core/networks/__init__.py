@@ -1,1 +1,1 @@
-"""The networks, defined once, in torch. Serving uses their ONNX exports."""
+"""The networks, defined once, in torch. Serving uses their ONNX exports, unless the engine is "torch"."""

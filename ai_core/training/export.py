@@ -1,17 +1,15 @@
-"""From a torch network to the files of a bundle, and back."""
+"""From a torch network to the files of a bundle."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import onnx_ir.passes.common as passes
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import nn
 from torch.export import Dim
 
-from ai_core.errors import UnsuitableInput
 from ai_core.grading.inputs import MULTI_TASK_LENGTH, PROFILE_WIDTH, VIEW_WIDTH
-from ai_core.models.bundle import Bundle, Network
+from ai_core.models.bundle import Network
 
 # An example input, and the axes whose size may vary.
 _INPUTS = {
@@ -21,16 +19,6 @@ _INPUTS = {
     Network.CONVMIXER: ((2, 4, VIEW_WIDTH, 304), (0, 3)),
     Network.MULTI_TASK: ((2, 3, 2, VIEW_WIDTH, MULTI_TASK_LENGTH), (0, 1)),
 }
-_Module = TypeVar("_Module", bound=nn.Module)
-
-
-def restored(network: _Module, kind: Network, bundle: Bundle) -> _Module:
-    try:
-        network.load_state_dict(load_file(bundle.folder / f"{kind}.safetensors"))
-    except RuntimeError as error:
-        message = f"The {kind} network in {bundle.folder} has another design, so training cannot start from it."
-        raise UnsuitableInput("bad_model", message) from error
-    return network
 
 
 def example_input(kind: Network) -> torch.Tensor:

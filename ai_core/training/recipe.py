@@ -16,6 +16,7 @@ from ai_core.evaluation.simulated import Cohort
 from ai_core.grading.inputs import SHOWN
 from ai_core.models.bundle import Bundle, Manifest, Network
 from ai_core.models.engine import Engine
+from ai_core.models.onnx_engine import OnnxEngine
 from ai_core.models.settings import MultiTask
 from ai_core.networks.convmixer import ConvMixer
 from ai_core.networks.multi_task import MultiTaskNet
@@ -105,7 +106,7 @@ def build_bundle(recipe: Recipe, hosts: Sequence[Host], taught: MultiTask, work:
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     export(Network.VESSELS, build.vessels(), folder)
-    engine = Engine({Network.VESSELS: (folder / f"{Network.VESSELS}.onnx").read_bytes()})
+    engine = OnnxEngine({Network.VESSELS: (folder / f"{Network.VESSELS}.onnx").read_bytes()})
     for kind, network in build.graders(engine, taught).items():
         export(kind, network, folder)
     manifest = Manifest(

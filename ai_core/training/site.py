@@ -16,11 +16,12 @@ from ai_core.grading.inputs import SHOWN
 from ai_core.models.bundle import Bundle, Network
 from ai_core.models.settings import Calibration, MultiTask
 from ai_core.networks.convmixer import ConvMixer
+from ai_core.networks.designs import restored
 from ai_core.networks.multi_task import MultiTaskNet
 from ai_core.networks.profile_net import ProfileNet
 from ai_core.networks.vessel_net import VesselNet
 from ai_core.training.calibration import calibrate
-from ai_core.training.export import export, restored
+from ai_core.training.export import export
 from ai_core.training.loop import DEVICE, Progress, fit
 from ai_core.training.read_losses import ReadPatient, convmixer_read_loss, multi_task_read_loss, profile_read_loss
 from ai_core.training.samples import VesselPatch

@@ -18,7 +18,9 @@ class VolumeAnalyzer(Protocol):
     ) -> Analysis: ...
 
 
-def load_analyzer(device: Literal["auto", "cpu", "cuda"], bundle: Path | None = None) -> VolumeAnalyzer:
-    from ai_core.analyzer import Analyzer  # only the process that analyses pays for ONNX Runtime
+def load_analyzer(
+    device: Literal["auto", "cpu", "cuda"], bundle: Path | None = None, engine: Literal["onnx", "torch"] = "onnx"
+) -> VolumeAnalyzer:
+    from ai_core.analyzer import Analyzer  # only the process that analyses pays for the engine
 
-    return Analyzer(device, bundle) if bundle else Analyzer(device)
+    return Analyzer(device, bundle, engine) if bundle else Analyzer(device, engine=engine)

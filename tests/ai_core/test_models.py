@@ -1,15 +1,17 @@
 import json
 import shutil
+import sys
 from hashlib import sha256
 
 import numpy as np
 import pytest
 
 from ai_core.errors import UnsuitableInput
-from ai_core.models import engine
+from ai_core.models import onnx_engine
 from ai_core.models.bundle import BUNDLED, Bundle, Network
 from ai_core.models.check import check
-from ai_core.models.engine import Engine
+from ai_core.models.loading import load_engine
+from ai_core.models.onnx_engine import OnnxEngine
 from ai_core.models.settings import Calibration
 from dicomnode.service.models import ModelStore
 
@@ -74,12 +76,18 @@ def test_a_manifest_with_a_bad_value_is_refused(copy, key, value):
 
 
 def test_without_cuda_auto_records_the_cpu_and_cuda_fails(monkeypatch):
-    monkeypatch.setattr(engine, "_cuda_is_installed", lambda: False)
-    assert Engine(Bundle.load().graphs, "auto").device == "cpu"
+    monkeypatch.setattr(onnx_engine, "_cuda_is_installed", lambda: False)
+    assert OnnxEngine(Bundle.load().graphs, "auto").device == "cpu"
     with pytest.raises(UnsuitableInput, match="cannot use it"):
-        Engine(Bundle.load().graphs, "cuda")
+        OnnxEngine(Bundle.load().graphs, "cuda")
+
+
+def test_the_torch_engine_without_torch_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(UnsuitableInput, match=r'needs torch.*extra "train"'):
+        load_engine(Bundle.load(), "cpu", "torch")
 
 
 def test_a_result_that_is_not_a_number_is_an_error():
     with pytest.raises(FloatingPointError, match="convmixer"):
-        Engine(Bundle.load().graphs, "cpu").run(Network.CONVMIXER, np.full((1, 4, 32, 60), np.nan))
+        OnnxEngine(Bundle.load().graphs, "cpu").run(Network.CONVMIXER, np.full((1, 4, 32, 60), np.nan))

@@ -15,7 +15,6 @@ if not importlib.util.find_spec("torch"):
     unavailable('the extra "train" is not installed')
 
 import torch
-from safetensors.torch import load_file
 
 from ai_core.errors import UnsuitableInput
 from ai_core.evaluation.cache import NOTHING_TRACED
@@ -24,35 +23,19 @@ from ai_core.findings.segments import Segment
 from ai_core.geometry.mpr import VesselView
 from ai_core.grading.inputs import SHOWN
 from ai_core.models.bundle import BUNDLED, Bundle, Network
-from ai_core.models.engine import Engine
+from ai_core.models.onnx_engine import OnnxEngine
 from ai_core.models.settings import MultiTask
 from ai_core.networks.convmixer import ConvMixer
-from ai_core.networks.multi_task import MultiTaskNet
-from ai_core.networks.profile_net import ProfileNet
-from ai_core.networks.vessel_net import VesselNet
-from ai_core.networks.wall_net import WallNet
+from ai_core.networks.designs import DESIGNS, restored
 from ai_core.training import read_losses, site
 from ai_core.training.export import example_input
 from ai_core.training.grader_losses import multi_task_objective
 from ai_core.training.loop import fit
 from ai_core.training.read_losses import Cut, ReadPatient
 
-CLASSES = dict(zip(Network, (VesselNet, ProfileNet, ConvMixer, MultiTaskNet, WallNet), strict=True))
-
 
 def bundled(kind):
-    network = CLASSES[kind]()
-    network.load_state_dict(load_file(BUNDLED / f"{kind}.safetensors"))
-    return network.eval()
-
-
-@pytest.mark.parametrize("kind", Network)
-def test_the_bundled_onnx_is_the_bundled_torch_network(kind):
-    inputs = example_input(kind)
-    expected = bundled(kind)(inputs)
-    outputs = Engine(Bundle.load().graphs, "cpu").run(kind, inputs.numpy())
-    for output, tensor in zip(outputs, expected if isinstance(expected, tuple) else [expected], strict=True):
-        torch.testing.assert_close(torch.from_numpy(output), tensor, atol=5e-3, rtol=1e-3)
+    return restored(DESIGNS[kind](), kind, Bundle.load()).eval()
 
 
 def test_the_closed_form_is_grad_cam_as_autograd_gives_it():
@@ -147,7 +130,5 @@ def test_train_writes_a_bundle_that_loads(tmp_path):
     assert bundle.info.name == "tiny" and bundle.info.checksum != Bundle.load().info.checksum
     assert json.loads((tmp_path / "bundle/manifest.json").read_text())["recipe"]["vessel_steps"] == 1
     assert not any(str(BUNDLED.parents[1]).encode() in graph for graph in bundle.graphs.values())
-    assert Engine(bundle.graphs, "cpu").run(Network.CONVMIXER, example_input(Network.CONVMIXER).numpy())[0].shape == (
-        2,
-        6,
-    )
+    logits, _ = OnnxEngine(bundle.graphs, "cpu").run(Network.CONVMIXER, example_input(Network.CONVMIXER).numpy())
+    assert logits.shape == (2, 6)
