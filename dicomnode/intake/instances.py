@@ -15,7 +15,7 @@ from pydicom.multival import MultiValue
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from ai_core.errors import UnsuitableInput
-from dicomnode.intake.limits import CT_CLASSES, MAX_FILE_BYTES, MAX_INFLATED_BYTES
+from dicomnode.intake.limits import CT_CLASSES, MAX_INFLATED_BYTES, MAX_INSTANCE_BYTES
 from reporting import is_own_result
 
 _IDENTIFIERS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
@@ -61,8 +61,8 @@ def read_study(paths: Iterable[Path]) -> Study:
 
 def read_header(file: BinaryIO) -> Dataset:
     """The header of a DICOM file that has its four identifiers and is within the size limits."""
-    if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
-        raise UnsuitableInput("too_large", f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB.")
+    if file.seek(0, os.SEEK_END) > MAX_INSTANCE_BYTES:
+        raise UnsuitableInput("too_large", f"The file is larger than {MAX_INSTANCE_BYTES // 2**20} MiB.")
     try:
         _check_inflated_size(file)
         file.seek(0)

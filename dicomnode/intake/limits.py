@@ -4,7 +4,7 @@ from pydicom import uid
 
 MAX_SLICE_MM = 1.5  # both thickness and spacing
 MIN_LENGTH_MM = 30.0
-MAX_FILE_BYTES = 2 * 2**30
+MAX_INSTANCE_BYTES = 2 * 2**30
 MAX_INFLATED_BYTES = 2**29
 MAX_MATRIX = 2048
 MAX_FRAMES = 20_000  # in one instance

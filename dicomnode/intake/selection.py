@@ -60,18 +60,21 @@ class Selection:
     stacks: tuple[Stack, ...]  # all of the study's, also those that cannot be its CCTA
 
 
-def select(study: Study) -> Selection:
+def select(study: Study, chosen: str | None = None) -> Selection:
+    """With the UID of a series that the operator has `chosen`, only its stacks can be candidates."""
     series = defaultdict(list)
     for instance in study.instances:
         series[text(instance.header, "SeriesInstanceUID")].append(instance)
     stacks, candidates, rejections = [], [], []
-    for instances in series.values():
+    for uid, instances in series.items():
         frames, unusable = _frames(instances)
         rejections += unusable
         for stack in split_into_stacks(frames):
             stacks.append(stack)
             try:
                 check_geometry(stack)
+                if chosen not in (None, uid):
+                    raise UnsuitableInput("other_series_chosen", "The operator chose another series.")
                 candidates.append(stack)
             except UnsuitableInput as error:
                 rejections.append(Rejection.of(stack, error))

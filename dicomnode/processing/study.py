@@ -30,23 +30,29 @@ def process_study(
     run: RunInfo,
     progress: Progress = lambda stage: None,
     history: History = _NO_HISTORY,
+    series: str | None = None,
 ) -> Outcome:
-    """Choose the CCTA among the files, analyse it and build its results. Nothing is written or sent."""
+    """Choose the CCTA among the files, analyse it and build its results. Nothing is written or sent.
+
+    `series` is the Series Instance UID that the operator chose: no other is analysed, except for the calcium score.
+    """
     started = perf_counter()
     progress("reading the headers")
     study = read_study(paths)
-    selection = select(study)
+    selection = select(study, series)
     if conflict := conflict_in(study, selection):
         rejections = [Rejection.of(stack, conflict) for stack in selection.candidates]
-        return _unsuitable(study, [*rejections, *selection.rejections], run, cause=rejections[0])
-    if _already_reported(selection, history):
-        return Outcome(Ending.UNCHANGED, verdicts_on(selection, Attempts(), history.used_key.split(KEY_JOINT)[0]))
+        return _unsuitable(study, [*rejections, *selection.rejections], run, series, cause=rejections[0])
+    used_key = history.used_key.split(KEY_JOINT)[0]
+    other_choice = series is not None and all(stack.key != used_key for stack in selection.candidates)
+    if not other_choice and _already_reported(selection, history):
+        return Outcome(Ending.UNCHANGED, verdicts_on(selection, Attempts(), used_key))
     headers_s = perf_counter() - started
 
     attempts = analyse_in_turn(selection.candidates, analyzer, progress, selection.stacks)
     best = attempts.best
     if best is None:
-        return _unsuitable(study, [*attempts.rejections, *selection.rejections], run)
+        return _unsuitable(study, [*attempts.rejections, *selection.rejections], run, series)
 
     progress("building the results")
     analysed = perf_counter()
@@ -79,14 +85,14 @@ def process_study(
     )
 
 
-def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo) -> Outcome:
+def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo, series: str | None = None) -> Outcome:
     """The outcome of a study whose processing broke down. Only headers are read, since pixels may be the cause."""
-    selection = select(read_study(paths))
+    selection = select(read_study(paths), series)
     if not selection.candidates:
         return Outcome(Ending.FAILED, error=error)
     rejections = [Rejection.of(stack, UnsuitableInput(error.code, error.message)) for stack in selection.candidates]
-    series = by_series(rejected([*rejections, *selection.rejections]))
-    return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=series)
+    verdicts = by_series(rejected([*rejections, *selection.rejections]))
+    return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=verdicts)
 
 
 def conflict_in(study: Study, selection: Selection) -> UnsuitableInput | None:
@@ -115,14 +121,21 @@ def _has_new_calcium_scan(selection: Selection, ccta: Stack, history: History) -
     return not history.tried_keys.issuperset(takewhile(lambda key: key != history.used_key, keys))
 
 
-def _unsuitable(study: Study, rejections: list[Rejection], run: RunInfo, cause: Rejection | None = None) -> Outcome:
+def _unsuitable(
+    study: Study, rejections: list[Rejection], run: RunInfo, chosen: str | None, cause: Rejection | None = None
+) -> Outcome:
     if not rejections:
         ignored = "".join(f" {count} left out: {reason}" for reason, count in study.ignored.most_common())
         return Outcome(Ending.SKIPPED, error=UnsuitableInput("no_images", f"No DICOM image was found.{ignored}"))
+    verdicts = by_series(rejected(rejections))
+    causes = [each for each in rejections if chosen in (None, text(each.header, "SeriesInstanceUID"))]
+    if not causes:
+        error = UnsuitableInput("no_such_series", "The chosen series is not among the study's images.")
+        return Outcome(Ending.SKIPPED, verdicts, error=error)
     return replace(
-        _not_analysed(cause or max(rejections, key=lambda rejection: rejection.weight), run),
-        series=by_series(rejected(rejections)),
-        incomplete=any(rejection.incomplete for rejection in rejections),
+        _not_analysed(cause or max(causes, key=lambda rejection: rejection.weight), run),
+        series=verdicts,
+        incomplete=any(rejection.incomplete for rejection in causes),
     )
 
 

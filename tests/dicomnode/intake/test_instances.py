@@ -29,7 +29,7 @@ def test_a_missing_identifier_is_named(keyword):
         read_header(BytesIO(encoded(series(slices=2, **{keyword: None})[0])))
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_INFLATED_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_INSTANCE_BYTES", "MAX_INFLATED_BYTES"])
 def test_size_limits_apply_before_parsing(monkeypatch, limit):
     image = series(slices=2)[0]
     image.PixelData = bytes(2**22)

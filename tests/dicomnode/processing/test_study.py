@@ -8,11 +8,11 @@ from pydicom import dcmread
 
 from ai_core.errors import ProductError
 from dicomnode.processing.folder import analyze_folder
-from dicomnode.processing.outcome import Ending
+from dicomnode.processing.outcome import Ending, History
 from dicomnode.processing.study import explain_failure, process_study
 from reporting import RunInfo
 from tests.support.stand_in import Script
-from tests.support.studies import STUDY_UID, changed, enhanced, scout, series, write
+from tests.support.studies import STUDY_UID, calcium_scan, changed, enhanced, scout, series, write
 
 RUN = RunInfo("seed")
 HEAD = {"BodyPartExamined": "HEAD", "SeriesDescription": "CTA", "StudyDescription": "Stroke"}
@@ -20,7 +20,7 @@ HEAD = {"BodyPartExamined": "HEAD", "SeriesDescription": "CTA", "StudyDescriptio
 
 @pytest.fixture
 def process(tmp_path, analyzer):
-    return lambda images: process_study(write(images, tmp_path / "study"), analyzer, RUN)
+    return lambda images, **options: process_study(write(images, tmp_path / "study"), analyzer, RUN, **options)
 
 
 def verdicts(outcome):
@@ -75,6 +75,21 @@ def test_the_most_readable_of_three_unreadable_phases_is_reported(process):
     scripts = {75: Script.NOTHING_FOUND, 70: Script.BLURRED, 40: Script.NOTHING_FOUND, 10: Script.NORMAL}
     outcome = process([image for percent, script in scripts.items() for image in phase(percent, script)])
     assert verdicts(outcome) == {75: "not_readable", 70: "used", 40: "not_readable", 10: "not_chosen"}
+
+
+def test_the_operator_s_series_is_used_with_the_calcium_scan_although_it_was_tried_before(process):
+    chosen = phase(75, Script.BLURRED)
+    images = [*chosen, *phase(40, Script.NORMAL), *calcium_scan(), *scout()]
+    first = process(images)
+    history = History(first.input_key, True, frozenset(first.tried_keys))
+    outcome = process(images, history=history, series=chosen[0].SeriesInstanceUID)
+    assert verdicts(outcome) == {75: "used", 40: "other_series_chosen", 2: "used_for_calcium", 90: "localizer"}
+
+
+@pytest.mark.parametrize(("uid", "code"), [("1.2.3", "too_thick"), ("1.2.4", "no_such_series")])
+def test_an_unsuitable_choice_is_refused_and_no_other_series_takes_its_place(process, analyzer, uid, code):
+    outcome = process([*series(), *series(thickness_mm=3, SeriesInstanceUID="1.2.3")], series=uid)
+    assert (outcome.error.code, analyzer.calls) == (code, [])
 
 
 def test_the_report_points_into_the_phase_that_was_used(process):
