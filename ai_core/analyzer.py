@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from ai_core.grading.straightened import Straightened
 from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.check import try_out
 from ai_core.models.loading import load_engine
+from ai_core.threads import side_by_side
 
 _CONFIRMED = 1.2  # of `Traced.joined`: arteries pass close to other columns, but open into none
 _HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 20, 55  # the least that holds the left main and the distal RCA
@@ -87,6 +89,10 @@ def _reading(opinions: Opinions, view: VesselView, ending: Ending, verdicts: lis
     return VesselReading(vessel, own, lumen_mm, measured.reference_mm, opinions.grad_cam, ending)
 
 
+def _with_curved_views(volume: Volume, reading: VesselReading) -> VesselReading:
+    return replace(reading, curved=curved_views(volume, reading.vessel.centerline_mm, reading.vessel.spans[0].start))
+
+
 class Analyzer:
     """Holds the models; make one and keep it. `device` is "auto", "cpu" or "cuda"; `engine`, "onnx" or "torch"."""
 
@@ -104,10 +110,7 @@ class Analyzer:
         study = self._straighten(volume, stage)
         with stage("grading"):
             analysis = self.grade(study)
-            readings = (
-                replace(each, curved=curved_views(volume, each.vessel.centerline_mm, each.vessel.spans[0].start))
-                for each in analysis.readings
-            )
+            readings = side_by_side(partial(_with_curved_views, volume), analysis.readings)
             return replace(analysis, readings=tuple(readings), timings_s=stage.seconds)
 
     def score_calcium(self, analysis: Analysis, volume: Volume, unenhanced: Volume, thickness_mm: float) -> Analysis:

@@ -9,6 +9,7 @@ from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.curves import rotation_minimising_frames, smoothed, tangents, unit
 from ai_core.geometry.volume import Grid, Volume
+from ai_core.threads import side_by_side
 
 LEAST_AORTA_HU = 150
 _LEAST_ENHANCED_ML = 25  # more than the even parts of bone marrow
@@ -70,13 +71,14 @@ def _blood_pools(image: Volume) -> Array:
     return (hu > _BLOOD_HU) & (slope < 0.11 * hu)
 
 
+def _deepest(pool: Array) -> Array:
+    depth = ndimage.distance_transform_edt(np.pad(ndimage.median_filter(pool, 3), 1))[1:-1, 1:-1]
+    return np.argwhere((depth >= 5.5 / _GRID_MM) & (depth == ndimage.maximum_filter(depth, 9)))
+
+
 def _discs(image: Volume, pools: Array) -> _Discs:
     """Outlines about the deepest points of every pool in every slice, sorted from the feet up."""
-    seeds = []
-    for k, pool in enumerate(pools):
-        depth = ndimage.distance_transform_edt(np.pad(ndimage.median_filter(pool, 3), 1))[1:-1, 1:-1]
-        peaks = (depth >= 5.5 / _GRID_MM) & (depth == ndimage.maximum_filter(depth, 9))
-        seeds += [(k, j, i) for j, i in np.argwhere(peaks)]
+    seeds = [(k, j, i) for k, peaks in enumerate(side_by_side(_deepest, list(pools))) for j, i in peaks]
     centres = image.grid.to_lps(np.reshape(seeds, (-1, 3)))
     spokes = _spokes(_X, _Y)
     for _ in range(3):

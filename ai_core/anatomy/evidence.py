@@ -13,6 +13,7 @@ from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.models.bundle import Network
 from ai_core.models.engine import Engine
+from ai_core.threads import side_by_side
 
 EVIDENCE_MM = 0.6
 VEIN_DISCOUNT = 0.45  # of the evidence; not all of it, since stretches of artery are taken for vein
@@ -20,6 +21,7 @@ _HEART_LOW_MM, _HEART_HIGH_MM = np.array([-96, -96, -134]), np.array([134, 96, 4
 _HEART_CENTRE_MM, _HEART_RADIUS_MM = np.array([18, -4, -32]), 55.0
 _GRAFTS_PASS_MM = np.array([(-10, -22, 35), (10, -28, 35), (28, -45, 40), (28, -45, 20)])  # from the root
 _TILE, _MARGIN, _CELL = 64, 4, 4  # voxels
+_TILES_AT_ONCE = 4
 _LOOK_AHEAD = 14  # voxels: a tile is read when an artery comes this close to it
 
 
@@ -43,8 +45,8 @@ def relative_brightness(hu: Array, lumen_hu: float) -> Array:
 
 
 def _tiles_near(index: Array, reach: int) -> set[tuple[int, ...]]:
-    corners = index[:, None] + reach * np.array(list(product((-1, 1), repeat=3)))
-    return set(map(tuple, np.unique(corners.reshape(-1, 3).astype(int) // _TILE, axis=0).tolist()))
+    bounds = np.hstack([index - reach, index + reach]).astype(int) // _TILE
+    return {tile for row in set(map(tuple, bounds.tolist())) for tile in product(*zip(row[:3], row[3:], strict=True))}
 
 
 def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
@@ -57,9 +59,9 @@ def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
     return strong[np.isin(group, group[close])]
 
 
-def _read(engine: Engine, brightness: Array) -> Array:
+def _maps(output: Array, brightness: Array) -> Array:
     """The three maps of one tile. A bundle of format 1 gives no radius, so there brightness stands in for it."""
-    maps = engine.run(Network.VESSELS, brightness[None, None])[0][0]
+    maps = output[0]
     expit(maps[:2], out=maps[:2])
     maps[0] = np.minimum(maps[0] + maps[1], 1)
     if len(maps) == 2:
@@ -71,7 +73,8 @@ def evidence_around(points: Points, volume: Volume, lumen_hu: float, engine: Eng
     """The evidence in one small box."""
     box = Grid.axial(points.min(axis=0) - 4, points.max(axis=0) + 3, EVIDENCE_MM)
     grid = Grid(tuple(size + -size % 8 for size in box.shape), box.affine)
-    maps = _read(engine, relative_brightness(volume.resample(grid, outside=0.0).values, lumen_hu))
+    brightness = relative_brightness(volume.resample(grid, outside=0.0).values, lumen_hu)
+    maps = _maps(engine.run(Network.VESSELS, brightness[None, None])[0], brightness)
     return Evidence(*(Volume(each, grid.affine) for each in maps))
 
 
@@ -86,17 +89,25 @@ def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
     likely = np.vstack([usual_course(root), root + _GRAFTS_PASS_MM])
     wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) | _tiles_near(grid.to_index(likely), 4)
     wave &= unread
+
+    def cut(start: Array) -> Array:
+        size, affine = np.minimum(np.array(grid.shape) - start, _TILE), grid.affine.copy()
+        affine[:3, 3] = grid.to_lps(start - _MARGIN)
+        hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
+        return relative_brightness(hu, aorta.lumen_hu)[None, None]
+
+    def paste(read: tuple[Array, Array, list[Array]]) -> Array:
+        """Returns some of the tile's voxels that lie on an artery."""
+        start, brightness, (output,) = read
+        tile = maps[:, *(slice(first, first + _TILE) for first in start)]
+        tile[:] = _maps(output, brightness[0, 0])[:, *(slice(_MARGIN, _MARGIN + n) for n in tile.shape[1:])]
+        return start + np.argwhere(tile[0] - 0.6 * tile[1] > 0.4)[::2]
+
     while wave:
-        for start in np.array(list(wave)) * _TILE:
-            size = np.minimum(np.array(grid.shape) - start, _TILE)
-            affine = grid.affine.copy()
-            affine[:3, 3] = grid.to_lps(start - _MARGIN)
-            hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
-            tile = _read(engine, relative_brightness(hu, aorta.lumen_hu))[
-                :, *(slice(_MARGIN, _MARGIN + n) for n in size)
-            ]
-            maps[:, *(slice(a, a + n) for a, n in zip(start, size, strict=True))] = tile
-            strong.append(start + np.argwhere(tile[0] - 0.6 * tile[1] > 0.4)[::2])
+        for tiles in np.array_split(list(wave), -(-len(wave) // max(engine.at_once, _TILES_AT_ONCE))):
+            starts = list(tiles * _TILE)
+            cuts = side_by_side(cut, starts)
+            strong += side_by_side(paste, list(zip(starts, cuts, engine.run_each(Network.VESSELS, cuts), strict=True)))
         unread -= wave
         wave = _tiles_near(_on_heart(np.vstack(strong), grid, root), _LOOK_AHEAD) & unread
     return Evidence(*(Volume(each, grid.affine) for each in maps))

@@ -51,6 +51,32 @@ def _leads_to_gain(order: Array, parent: Array, gain: Array, total: Array) -> Ar
     return useful[order]
 
 
+def _ridge_voxels(vessel: Array, vein: Array) -> tuple[Array, Array]:
+    """The voxels that are neither gaps nor flanks, in the arrays' order, and their evidence of an artery."""
+    flat = np.flatnonzero(vessel > _FAINTEST)
+    voxels = np.column_stack(np.unravel_index(flat, vessel.shape))
+
+    def artery(at: Array) -> Array:
+        return vessel.ravel()[at] - VEIN_DISCOUNT * vein.ravel()[at]
+
+    strength, beside = artery(flat), np.zeros(len(flat), np.float32)
+    for along, size, stride in zip(voxels.T, vessel.shape, (vessel[0].size, vessel.shape[2], 1), strict=True):
+        for neighbour in (flat - stride * (along > 0), flat + stride * (along < size - 1)):
+            beside = np.maximum(beside, artery(neighbour))
+    keep = (strength > _FAINTEST) & (strength > _FLANK * beside)
+    return voxels[keep], strength[keep]
+
+
+def _neighbours(voxels: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Each pair of voxels that touch, once. The voxels must be in the array's order."""
+    strides = np.array([(shape[1] + 1) * (shape[2] + 1), shape[2] + 1, 1])  # so that no row touches the next
+    flat = voxels @ strides
+    wanted = flat + (_HALF_NEIGHBOURHOOD @ strides)[:, None]
+    found = np.searchsorted(flat, wanted).clip(0, len(flat) - 1)
+    touching = (flat[found] == wanted).T
+    return np.nonzero(touching)[0], found.T[touching]
+
+
 def _index(points: Points) -> KDTree:
     return KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)  # far quicker to build
 
@@ -65,21 +91,12 @@ class VesselGraph:
 
     @classmethod
     def of(cls, evidence: Evidence) -> "VesselGraph":
-        values = np.pad(evidence.vessel.values - VEIN_DISCOUNT * evidence.vein.values, 1)
-        flat = np.flatnonzero(values > _FAINTEST)
-        strides = np.array(values.strides) // values.itemsize
-        beside = values.ravel()[flat[:, None] + np.concatenate([strides, -strides])].max(axis=1)
-        flat = flat[values.ravel()[flat] > _FLANK * beside]
-        voxels = np.column_stack(np.unravel_index(flat, values.shape))
-        points, strength = evidence.vessel.grid.to_lps(voxels - 1), values.ravel()[flat]
-        node = np.full(values.size, -1, np.int32)
-        node[flat] = np.arange(len(flat))
-        neighbours = node[flat[:, None] + _HALF_NEIGHBOURHOOD @ strides]
-        a, b = np.nonzero(neighbours >= 0)[0], neighbours[neighbours >= 0]
-        radius_mm = evidence.radius_mm.values[*(voxels - 1).T]
+        voxels, strength = _ridge_voxels(evidence.vessel.values, evidence.vein.values)
+        points, (a, b) = evidence.vessel.grid.to_lps(voxels), _neighbours(voxels, evidence.vessel.values.shape)
+        radius_mm = evidence.radius_mm.values[*voxels.T]
         ease = (strength + 0.05) * radius_mm.clip(0.5, 1.2)  # blood reaches an artery through wider ones
         cost = np.linalg.norm(points[a] - points[b], axis=1) / ((ease[a] + ease[b]) / 2) ** 3
-        costs = coo_array((cost, (a, b)), shape=(len(flat),) * 2).tocsr()
+        costs = coo_array((cost, (a, b)), shape=(len(voxels),) * 2).tocsr()
         return cls(points, strength, radius_mm, costs + costs.T, _index(points))
 
     def paths(self, sources: list[int], least_gain: float, most: int, stray: Stray = lambda *_: None) -> list[Array]:

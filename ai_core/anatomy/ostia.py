@@ -29,8 +29,9 @@ class Ostium:
 def _onward(graph: VesselGraph, nodes: Array) -> Array:
     """From each node to the middle of the evidence around it: long where an artery begins, short where it passes."""
     offsets = []
-    for node, around in zip(nodes, graph.index.query_ball_point(graph.points[nodes], 6), strict=True):
-        offsets.append(np.average(graph.points[around], 0, graph.strength[around] ** 2) - graph.points[node])
+    for point in graph.points[nodes]:
+        around = np.array(graph.index.query_ball_point(point, 6))
+        offsets.append(np.average(graph.points[around], 0, graph.strength[around] ** 2) - point)
     return np.reshape(offsets, (-1, 3))
 
 

@@ -22,6 +22,25 @@ def trilinear(values: Array, a: float, b: float, c: float, outside: float) -> fl
     return near * (1 - a) + far * a
 
 
+@njit(inline="always", fastmath=True)
+def _mapped(m: Array, i: float, j: float, k: float) -> tuple[float, float, float]:
+    return (
+        m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3],
+        m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3],
+        m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3],
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def sample_mapped(values: Array, points: Array, to_index: Array, outside: float) -> Array:
+    """At points that an affine turns into indices."""
+    out = np.empty(len(points), np.float32)
+    for n in range(len(points)):
+        a, b, c = _mapped(to_index, points[n, 0], points[n, 1], points[n, 2])
+        out[n] = trilinear(values, a, b, c, outside)
+    return out
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def sample_points(values: Array, index: Array, outside: float) -> Array:
     out = np.empty(len(index), np.float32)
@@ -31,16 +50,16 @@ def sample_points(values: Array, index: Array, outside: float) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def sample_grid(values: Array, to_source: Array, offsets: Array, outside: float, out: Array) -> None:
-    """Fill `out` with the mean of `values` at each voxel's source index plus each of `offsets`."""
-    m = to_source
-    for i in range(out.shape[0]):
+def sample_grid(values: Array, to_source: Array, offsets: Array, outside: float, out: Array, first: int) -> None:
+    """Fill `out` with the mean of `values` at each voxel's source index plus each of `offsets`.
+
+    `out` holds the slices from `first` on.
+    """
+    for i in range(first, first + out.shape[0]):
         for j in range(out.shape[1]):
             for k in range(out.shape[2]):
-                a = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3]
-                b = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3]
-                c = m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3]
+                a, b, c = _mapped(to_source, i, j, k)
                 total = 0.0
                 for n in range(len(offsets)):
                     total += trilinear(values, a + offsets[n, 0], b + offsets[n, 1], c + offsets[n, 2], outside)
-                out[i, j, k] = total / len(offsets)
+                out[i - first, j, k] = total / len(offsets)

@@ -1,14 +1,17 @@
 """A 3D array kept together with its place in the patient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from ai_core.geometry.arrays import Array, Point, Points
-from ai_core.geometry.kernels import sample_grid, sample_points
+from ai_core.geometry.kernels import sample_grid, sample_mapped
+from ai_core.threads import side_by_side
 
 AIR_HU = -1024.0
+_SAMPLES_A_THREAD = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +69,24 @@ class Volume:
     def grid(self) -> Grid:
         return Grid(self.values.shape, self.affine)
 
+    @cached_property
+    def _to_index(self) -> Array:
+        return np.linalg.inv(self.affine)
+
     def sample(self, lps_mm: Points, outside: float = AIR_HU) -> Array:
         """Trilinear values at points of any shape (..., 3)."""
-        index = self.grid.to_index(np.reshape(lps_mm, (-1, 3)))
-        return sample_points(self.values, index, outside).reshape(np.shape(lps_mm)[:-1])
+        points = np.ascontiguousarray(lps_mm, float).reshape(-1, 3)
+        return sample_mapped(self.values, points, self._to_index, outside).reshape(np.shape(lps_mm)[:-1])
 
     def resample(self, grid: Grid, outside: float = AIR_HU) -> "Volume":
         """Trilinear values on another grid, averaged over each new voxel where that is much larger than the old."""
-        to_source = np.linalg.inv(self.affine) @ grid.affine
+        to_source = self._to_index @ grid.affine
         steps = np.maximum(np.round(np.linalg.norm(to_source[:3, :3], axis=0) / 1.3), 1).astype(int)
         within = np.array(list(product(*((np.arange(n) + 0.5) / n - 0.5 for n in steps))))
-        values = np.empty(grid.shape, np.float32)
-        sample_grid(self.values, to_source, within @ to_source[:3, :3].T, outside, values)
+        values, offsets = np.empty(grid.shape, np.float32), within @ to_source[:3, :3].T
+        slab = max(_SAMPLES_A_THREAD // max(len(offsets) * grid.shape[1] * grid.shape[2], 1), 1)
+        side_by_side(
+            lambda first: sample_grid(self.values, to_source, offsets, outside, values[first : first + slab], first),
+            range(0, len(values), slab),
+        )
         return Volume(values, grid.affine)

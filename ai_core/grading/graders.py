@@ -1,5 +1,6 @@
 """Runs the three graders, and the wall network, over the straightened vessels."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +57,17 @@ class PatientScores:
     calcification: float | None  # if it was taught that
 
 
+@dataclass(frozen=True, eq=False)
+class _Place:
+    """A piece that is yet to be graded."""
+
+    opinions: Opinions
+    view: VesselView
+    span: Span
+    points: slice
+    readable: bool
+
+
 def _is_stump(probed: Measured, count: int) -> bool:
     """Whether a vessel of `count` points, still wide enough to count, is closed just past its end."""
     around = slice(max(count - points_in(3), 0), count + points_in(4))
@@ -92,36 +104,47 @@ def _pieces(vessel: Vessel, span: Span, reference_mm: Array, stump: bool = False
     return [slice(first, first + length) for first in starts.tolist()]
 
 
-def _classify(engine: Engine, view: VesselView, at: slice, lumen_hu: float, columns: int | None) -> tuple[Array, Array]:
-    """The ConvMixer's class probabilities, and its Grad-CAM from 0 to 1 with a row for each point."""
-    views = np.stack([convmixer_input(view, at, lumen_hu, angle, columns) for angle in _CONVMIXER_ANGLES])
-    logits, maps = engine.run(Network.CONVMIXER, views)
-    glow = resize(maps.mean(axis=0).T / _FULL_GLOW, (at.stop - at.start, VIEW_WIDTH), order=1, mode="edge")
-    return softmax(logits, axis=1).mean(axis=0), np.pad(glow.clip(0, 1), ((0, 0), ((MPR_WIDTH - VIEW_WIDTH) // 2,) * 2))
+def _classify(
+    engine: Engine, shown: Sequence[tuple[VesselView, slice]], lumen_hu: float, columns: int | None
+) -> Iterator[tuple[Array, Array]]:
+    """The ConvMixer's class probabilities for each piece, and its Grad-CAM from 0 to 1 with a row for each point."""
+    views = [np.stack([convmixer_input(*piece, lumen_hu, a, columns) for a in _CONVMIXER_ANGLES]) for piece in shown]
+    for (_, at), (logits, maps) in zip(shown, engine.run_each(Network.CONVMIXER, views), strict=True):
+        glow = resize(maps.mean(axis=0).T / _FULL_GLOW, (at.stop - at.start, VIEW_WIDTH), order=1, mode="edge")
+        margins = ((0, 0), ((MPR_WIDTH - VIEW_WIDTH) // 2,) * 2)
+        yield softmax(logits, axis=1).mean(axis=0), np.pad(glow.clip(0, 1), margins)
 
 
 def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[list[Opinions], PatientScores | None]:
     """Every grader's opinion on every vessel. The papers' networks see each segment from several angles."""
-    results, readable, worst = [], [], 0.0
-    shown, taught = manifest.preprocessing, manifest.multi_task
+    if study.lumen_hu is None:
+        return [], None
+    window_hu, taught = manifest.preprocessing.multi_task_window_hu, manifest.multi_task
+    results, places = [], []
     for vessel, view, probed in zip(
         study.labelled.tree.vessels, study.views, _measure_tree(engine, study), strict=True
     ):
-        assert study.lumen_hu is not None
-        count = len(vessel.centerline_mm)
-        stump, pieces, grad_cam = _is_stump(probed, count), [], np.zeros(view.sections.shape[:2], np.float32)
+        own, stump = slice(len(vessel.centerline_mm)), _is_stump(probed, len(vessel.centerline_mm))
+        wall = Wall.read(engine, view, vessel.spans[0].start, study.lumen_hu).part(own)
+        grad_cam = np.zeros(view.sections[own].shape[:2], np.float32)
+        results.append(Opinions(vessel, probed.part(own), wall, [], grad_cam, stump))
         for span in vessel.spans:
             for at in _pieces(vessel, span, probed.reference_mm, stump):
-                classes, glow = _classify(engine, view, at, study.lumen_hu, shown.convmixer_columns)
-                grad_cam[at] = np.maximum(grad_cam[at], glow)
-                cuts = np.stack([multi_task_input(view, at, a, shown.multi_task_window_hu) for a in _MULTI_TASK_ANGLES])
-                grade = engine.run(Network.MULTI_TASK, cuts[:, None])[taught is MultiTask.CAD_RADS].mean().clip(0, 5)
-                pieces.append(Piece(span, at, classes, float(grade)))
-                if np.median(probed.reference_mm[at]) > GRADED_FROM_MM and probed.unreadable[at].mean() < 0.3:
-                    readable.append(cuts)
-                    worst = max(worst, float(grade))
-        wall = Wall.read(engine, view, vessel.spans[0].start, study.lumen_hu).part(slice(count))
-        results.append(Opinions(vessel, probed.part(slice(count)), wall, pieces, grad_cam[:count], stump))
+                clear = np.median(probed.reference_mm[at]) > GRADED_FROM_MM and probed.unreadable[at].mean() < 0.3
+                places.append(_Place(results[-1], view, span, at, clear))
+    shown = [(place.view, place.points) for place in places]
+    cuts = [np.stack([multi_task_input(*piece, a, window_hu) for a in _MULTI_TASK_ANGLES]) for piece in shown]
+    graded = engine.run_each(Network.MULTI_TASK, [each[:, None] for each in cuts])
+    classified = _classify(engine, shown, study.lumen_hu, manifest.preprocessing.convmixer_columns)
+    readable, worst = [], 0.0
+    for place, (classes, glow), outputs, cut in zip(places, classified, graded, cuts, strict=True):
+        grade = float(outputs[taught is MultiTask.CAD_RADS].mean().clip(0, 5))
+        place.opinions.pieces.append(Piece(place.span, place.points, classes, grade))
+        heat = place.opinions.grad_cam[place.points]  # a stump has none
+        np.maximum(heat, glow[: len(heat)], out=heat)
+        if place.readable:
+            readable.append(cut)
+            worst = max(worst, grade)
     if not readable or taught is MultiTask.WORST_SEGMENT:
         return results, PatientScores(worst, None) if readable else None
     _, cad_rads, calcification = engine.run(Network.MULTI_TASK, np.stack(readable, axis=1))

@@ -60,7 +60,7 @@ def read_along(engine: Engine, network: Network, inputs: Array, start: int) -> A
         sections[..., ::-1].swapaxes(3, 4),
         sections[..., ::-1, :].swapaxes(3, 4),
     )
-    rows = np.mean([engine.run(network, each)[0][0] for each in turned], axis=0)
+    rows = np.mean([outputs[0][0] for outputs in engine.run_each(network, turned)], axis=0)
     return gaussian_filter1d(np.pad(rows[:, : count - first], ((0, 0), (first, 0)), "edge"), 0.8, axis=1)
 
 

@@ -9,6 +9,7 @@ from ai_core.geometry.arrays import Array, Point
 from ai_core.geometry.mpr import VesselView
 from ai_core.geometry.volume import Grid, Volume
 from ai_core.grading.inputs import with_probe
+from ai_core.threads import side_by_side
 
 
 def root_voxels(volume: Volume, root_mm: Point) -> Array:
@@ -33,6 +34,6 @@ class Straightened:
 
     @classmethod
     def of(cls, volume: Volume, labelled: Labelled, lumen_hu: float | None) -> "Straightened":
-        cuts = (VesselView.cut(volume, with_probe(vessel.centerline_mm)) for vessel in labelled.tree.vessels)
+        cuts = side_by_side(lambda each: VesselView.cut(volume, with_probe(each.centerline_mm)), labelled.tree.vessels)
         views, root = tuple(VesselView(np.rint(cut.sections)) for cut in cuts), labelled.tree.root_mm
         return cls(labelled, volume.grid, lumen_hu, views, 0.0 if root is None else noise_hu(root_voxels(volume, root)))

@@ -39,7 +39,7 @@ class Engine(ABC):
         for numbers in alike.values():
             for first in range(0, len(numbers), self.at_once):
                 batch = numbers[first : first + self.at_once]
-                outputs = self.run(network, np.concatenate([inputs[number] for number in batch]))
+                outputs = self.run(network, np.concatenate([inputs[number] for number in batch], dtype=np.float32))
                 for number, *own in zip(batch, *(np.split(output, len(batch)) for output in outputs), strict=True):
                     results[number] = own
         return [results[number] for number in range(len(inputs))]
