@@ -7,7 +7,6 @@ from ai_core.errors import UnsuitableInput
 from dicomnode.intake import hints
 from dicomnode.intake.instances import series_number, text
 from dicomnode.intake.limits import MAX_SLICE_MM, MIN_LENGTH_MM
-from dicomnode.intake.phases import phase_rank
 from dicomnode.intake.stacks import Stack, check_geometry
 
 _AGATSTON_KVP = 120
@@ -38,7 +37,7 @@ def calcium_candidates(stacks: Iterable[Stack], ccta: Stack) -> list[Stack]:
             why_unsuitable(stack) is not None,
             not hints.is_calcium_scan(stack.header),
             round(abs(stack.thickness_mm - STANDARD_SLICE_MM), 1),
-            phase_rank(stack.phase_percent),
+            stack.stillness_rank,
             series_number(stack.header) or 0,
             stack.key,
         ),

@@ -2,9 +2,8 @@
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate
-from pydicom.pixels import pixel_array
 
+from dicomnode.intake.decoding import decode_frame
 from dicomnode.intake.limits import DECODERS
 
 # One image, 4 x 4 values rising in steps of 250, as DCMTK, OpenJPEG and OpenJPH encode it.
@@ -51,9 +50,9 @@ def problems_by_name() -> dict[str, str]:
 def _problem(syntax: uid.UID) -> str:
     image = Dataset()
     image.set_pixel_data(RAMP, "MONOCHROME2", 16)
-    image.file_meta.TransferSyntaxUID, image.PixelData = syntax, encapsulate([ENCODED_RAMPS[syntax]])
+    image.file_meta.TransferSyntaxUID = syntax
     try:
-        decoded = pixel_array(image, decoding_plugin=DECODERS[syntax])
+        decoded = decode_frame(ENCODED_RAMPS[syntax], image)
     except Exception as error:  # each codec has error types of its own
         return f"{DECODERS[syntax]} fails: {' '.join(str(error).split())}"
     return "" if np.array_equal(decoded, RAMP) else f"{DECODERS[syntax]} decodes a test image to wrong values."

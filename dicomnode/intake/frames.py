@@ -1,6 +1,8 @@
 """One image plane, described in the same way for classic and Enhanced CT."""
 
+import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point
 from dicomnode.intake.instances import NOT_CT, Instance, invalid_attribute, is_ct, missing_attribute, text
 from dicomnode.intake.limits import DECODERS, MAX_FRAMES, MAX_MATRIX
-from dicomnode.intake.phases import vendor_phase_percent
+from dicomnode.intake.phases import phase_delay_ms, vendor_phase_percent
 
 _PROJECTIONS = frozenset({"MIP", "MINIP", "MIN_IP", "MAX_IP", "MAXIMUM", "MINIMUM", "VRT", "CPR", "CURVED"})
 _HOUNSFIELD_TYPES = ("", "HU", "US")  # US is "unspecified", which scanners write on ordinary images too
+_Phase = tuple[float | None, float | None]  # in percent, or else in milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,9 @@ class Frame:
     thickness_mm: float | None
     slope: float
     intercept: float
+    padding: tuple[int, ...]  # the stored value, and the other end of its range
     phase_percent: float | None
+    delay_ms: float | None  # where no percentage is given
     kvp: float | None
     repeat_keys: tuple[Any, ...]  # what may tell frames at one position apart, most telling first
 
@@ -42,12 +47,14 @@ def read_frames(instance: Instance) -> list[Frame]:
         if max(shape) > MAX_MATRIX or count > MAX_FRAMES:
             limits = f"{MAX_MATRIX} x {MAX_MATRIX} pixels or {MAX_FRAMES} frames"
             raise UnsuitableInput("too_large", f"An instance has more than {limits}.")
-        if min(shape) < 2:
+        if min(shape) < 2 or shape != (header.Rows, header.Columns):
             raise invalid_attribute("Rows or Columns")
+        _check_bits(header)
+        _lift_converted_attributes(header)
         per_frame = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
         if len(per_frame) != count:
             raise invalid_attribute("NumberOfFrames")
-        phase = vendor_phase_percent(header)
+        phase = _vendor_phase(header)
         return [_frame(instance, index, groups, shape, phase) for index, groups in enumerate(per_frame)]
     except UnsuitableInput:
         raise
@@ -73,8 +80,39 @@ def _check_kind(header: Dataset) -> None:
         raise UnsuitableInput("unsupported_syntax", f"Pixels in {name} cannot be decoded.")
 
 
-def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, int], phase: float | None) -> Frame:
+def _check_bits(header: Dataset) -> None:
+    """The decoders size their buffers by these."""
+    allocated = _number(header, "BitsAllocated")
+    if allocated == 8:
+        raise UnsuitableInput("rendering", "A picture of 8 bits, not slices.")
+    allowed = {
+        "SamplesPerPixel": (1,),
+        "BitsAllocated": (16,) if header.file_meta.TransferSyntaxUID.is_encapsulated else (16, 32),
+        "BitsStored": range(9, min(int(allocated), 32) + 1),
+        "PixelRepresentation": (0, 1),
+    }
+    for keyword, values in allowed.items():
+        if _number(header, keyword) not in values:
+            raise invalid_attribute(keyword)
+
+
+def _lift_converted_attributes(header: Dataset) -> None:
+    """Put back at the top what conversion to Legacy Converted Enhanced CT moved away, such as the contrast agent."""
+    for groups in header.get("SharedFunctionalGroupsSequence") or ():
+        for converted in groups.get("UnassignedSharedConvertedAttributesSequence") or ():
+            header.update({tag: element for tag, element in converted.items() if tag not in header})
+
+
+def _vendor_phase(header: Dataset) -> _Phase:
+    percent = vendor_phase_percent(header)
+    return percent, phase_delay_ms(header) if percent is None else None
+
+
+def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, int], phase: _Phase) -> Frame:
     header = instance.header
+    if converted := groups.get("UnassignedPerFrameConvertedAttributesSequence"):
+        header = Dataset(dict(header.items()) | dict(converted[0].items()))  # as the classic image had them
+        phase = _vendor_phase(header)
     shared = header.get("SharedFunctionalGroupsSequence") or [Dataset()]
 
     def group(sequence: str) -> Dataset:
@@ -87,10 +125,13 @@ def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, in
     if text(rescale, "RescaleType").upper() not in _HOUNSFIELD_TYPES:
         raise UnsuitableInput("not_hounsfield", "RescaleType says that the pixels are not Hounsfield units.")
     slope = _number(rescale, "RescaleSlope")
-    if slope == 0:
+    if not 1e-4 <= abs(slope) <= 1e4:
         raise invalid_attribute("RescaleSlope")
+    percent, delay_ms = phase
     if text(cardiac, "NominalPercentageOfCardiacPhase"):
-        phase = _number(cardiac, "NominalPercentageOfCardiacPhase")
+        percent, delay_ms = _number(cardiac, "NominalPercentageOfCardiacPhase"), None
+    elif percent is None and cardiac is not header:
+        delay_ms = phase_delay_ms(cardiac) or delay_ms
     position_mm = _numbers(group("PlanePositionSequence"), "ImagePositionPatient", 3)
     if np.abs(position_mm).max() > 1e5:
         raise invalid_attribute("ImagePositionPatient")
@@ -103,17 +144,24 @@ def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, in
         thickness_mm=_number(measures, "SliceThickness") if text(measures, "SliceThickness") else None,
         slope=slope,
         intercept=_number(rescale, "RescaleIntercept"),
-        phase_percent=phase,
+        padding=_padding(header),
+        phase_percent=percent,
+        delay_ms=delay_ms,
         kvp=_kvp(group("CTXRayDetailsSequence")),
         repeat_keys=(
-            phase,
-            text(cardiac, "NominalCardiacTriggerDelayTime") or text(header, "TriggerTime"),
+            percent,
+            text(cardiac, "NominalCardiacTriggerDelayTime") or text(header, "TriggerTime") or delay_ms,
             text(content, "TemporalPositionIndex") or text(header, "TemporalPositionIdentifier"),
             text(content, "FrameAcquisitionNumber") or text(header, "AcquisitionNumber"),
             text(content, "FrameAcquisitionDateTime") or text(header, "AcquisitionTime"),
             text(content, "StackID"),
         ),
     )
+
+
+def _padding(header: Dataset) -> tuple[int, ...]:
+    written = (text(header, keyword) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    return tuple(map(int, takewhile(re.compile(r"-?[0-9]{1,10}").fullmatch, written)))
 
 
 def _kvp(source: Dataset) -> float | None:

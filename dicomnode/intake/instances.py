@@ -1,26 +1,24 @@
 """Finding DICOM files and reading their headers, without their pixels."""
 
-import os
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import Dataset, dcmread
-from pydicom.filereader import read_dataset, read_preamble
+from pydicom import Dataset
 from pydicom.multival import MultiValue
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom.uid import MediaStorageDirectoryStorage
 
 from ai_core.errors import UnsuitableInput
-from dicomnode.intake.limits import CT_CLASSES, MAX_INFLATED_BYTES, MAX_INSTANCE_BYTES
+from dicomnode.intake.limits import CT_CLASSES
+from dicomnode.intake.parsing import parse_header
 from reporting import is_own_result
 
 _IDENTIFIERS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
 _MAX_UID_LENGTH = 64
-_PATIENT = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex")
+PATIENT_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex")
 NOT_CT = "Not a CT image series."
 
 
@@ -28,61 +26,71 @@ NOT_CT = "Not a CT image series."
 class Instance:
     path: Path
     header: Dataset
+    header_end: int  # as `parse_header` gives it
 
 
 @dataclass(frozen=True)
 class Study:
     instances: tuple[Instance, ...]
     ignored: Counter[str]  # how many files were left out, by reason
+    namesakes: tuple[Dataset, ...] = ()  # further copies of an instance, with other patient data
 
 
 def find_files(path: Path) -> list[Path]:
-    """Every regular file at or below `path`, whatever its name."""
-    return [path] if path.is_file() else sorted(found for found in path.rglob("*") if found.is_file())
+    """Every regular file at or below `path`, whatever its name. A DICOMDIR stands for its folder."""
+    if path.is_file() and path.name.upper() != "DICOMDIR":
+        return [path]
+    return sorted(found for found in (path.parent if path.is_file() else path).rglob("*") if found.is_file())
 
 
 def read_study(paths: Iterable[Path]) -> Study:
     """The headers of the DICOM files among `paths`, each instance once, without the product's own results."""
     instances: dict[str, Instance] = {}
+    namesakes = []
     ignored: Counter[str] = Counter()
     for path in paths:
         try:
             with path.open("rb") as file:
-                header = read_header(file)
+                header, header_end = _read(file)
         except UnsuitableInput as error:
             ignored[error.message] += 1
             continue
         if is_own_result(header):
             ignored["The file is a result of ccta-node."] += 1
-        else:
-            instances.setdefault(text(header, "SOPInstanceUID"), Instance(path, header))
-    return Study(tuple(instances.values()), ignored)
+            continue
+        first = instances.setdefault(text(header, "SOPInstanceUID"), Instance(path, header, header_end)).header
+        if first is not header and patient_identity(first) != patient_identity(header):
+            namesakes.append(header)
+    return Study(tuple(instances.values()), ignored, tuple(namesakes))
 
 
 def read_header(file: BinaryIO) -> Dataset:
     """The header of a DICOM file that has its four identifiers and is within the size limits."""
-    if file.seek(0, os.SEEK_END) > MAX_INSTANCE_BYTES:
-        raise UnsuitableInput("too_large", f"The file is larger than {MAX_INSTANCE_BYTES // 2**20} MiB.")
+    return _read(file)[0]
+
+
+def _read(file: BinaryIO) -> tuple[Dataset, int]:
     try:
-        _check_inflated_size(file)
-        file.seek(0)
-        parsed = dcmread(file, stop_before_pixels=True)
-        header = Dataset(parsed)  # a FileDataset would keep the whole inflated file in memory
-        header.file_meta = parsed.file_meta
-        implicit_vr, little_endian = parsed.original_encoding
-        header.set_original_encoding(implicit_vr, little_endian, parsed.original_character_set)
+        header, header_end = parse_header(file)
         identifiers = {keyword: text(header, keyword) for keyword in _IDENTIFIERS}
         is_own_result(header)
-    except UnsuitableInput:
-        raise
     except Exception as error:  # pydicom parses lazily, and damaged bytes raise errors of many types
+        if isinstance(error, UnsuitableInput) or is_passing(error):
+            raise
         raise UnsuitableInput("not_dicom", "The file is not DICOM, or is damaged.") from error
+    if text(header.file_meta, "MediaStorageSOPClassUID") == MediaStorageDirectoryStorage:
+        raise UnsuitableInput("not_ct", "The file is a DICOMDIR.")
     for keyword, value in identifiers.items():
         if not value:
             raise missing_attribute(keyword)
         if len(value) > _MAX_UID_LENGTH or not value.isprintable():
             raise invalid_attribute(keyword)
-    return header
+    return header, header_end
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether the machine is to blame, and not the file. pydicom also raises OSError, but without a number."""
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and bool(error.errno))
 
 
 def missing_attribute(keyword: str) -> UnsuitableInput:
@@ -114,18 +122,4 @@ def series_number(header: Dataset) -> int | None:
 
 def patient_identity(header: Dataset) -> tuple[str, ...]:
     """Who the instance is about. Empty trailing name components and letter case make no difference."""
-    return tuple(text(header, keyword).rstrip("^= ").casefold() for keyword in _PATIENT)
-
-
-def _check_inflated_size(file: BinaryIO) -> None:
-    """pydicom inflates a deflated file in one piece, so measure it first."""
-    file.seek(0)
-    read_preamble(file, force=False)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
-    if meta.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
-        return
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while block := file.read(2**14):
-        size += len(inflater.decompress(block))
-        if size > MAX_INFLATED_BYTES:
-            raise UnsuitableInput("too_large", f"The file inflates to more than {MAX_INFLATED_BYTES // 2**20} MiB.")
+    return tuple(text(header, keyword).rstrip("^= ").casefold() for keyword in PATIENT_KEYWORDS)

@@ -6,9 +6,15 @@ MAX_SLICE_MM = 1.5  # both thickness and spacing
 MIN_LENGTH_MM = 30.0
 MAX_INSTANCE_BYTES = 2 * 2**30
 MAX_INFLATED_BYTES = 2**29
+MAX_HEADER_ITEMS = 500_000  # of sequences
+MAX_INFLATED_HEADER_BYTES = 2**23
+MAX_INFLATED_HEADER_ITEMS = 50_000
 MAX_MATRIX = 2048
 MAX_FRAMES = 20_000  # in one instance
 MAX_VOXELS = 2**30  # in one stack
+MAX_FIELD_MM = 1000.0  # the analysis resamples in millimetres, so these three bound its memory
+MAX_LENGTH_MM = 2500.0
+MAX_TILT_DEGREES = 45.0
 
 CT_CLASSES = frozenset({uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage})
 

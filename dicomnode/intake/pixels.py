@@ -5,20 +5,22 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from pydicom import Dataset, dcmread
-from pydicom.pixels import iter_pixels
 from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGLSNearLossless
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.volume import AIR_HU, Volume
+from dicomnode.intake.codestreams import Damaged
+from dicomnode.intake.decoding import stored_frames
 from dicomnode.intake.frames import Frame
-from dicomnode.intake.instances import Instance, text
-from dicomnode.intake.limits import DECODERS
+from dicomnode.intake.instances import Instance, is_passing, text
 from dicomnode.intake.stacks import Stack
 
 _MAX_THREADS = 8
 _EVEN_ENOUGH_SPACINGS = 0.2
+_SAMPLES_A_SIDE = 32
+_ODD_SLICE_HU = 50
+_TISSUE_HU = -900, 2000
 
 
 def load_volume(stack: Stack) -> Volume:
@@ -30,6 +32,7 @@ def load_volume(stack: Stack) -> Volume:
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda batch: _decode(stack, batch, values), _batches(stack, threads)))
+    _check_continuity(values)
     affine = np.eye(4)
     affine[:3, 0] = (stack.positions_mm[-1] - first.position_mm) / (count - 1)
     affine[:3, 1:3] = first.steps_mm.T
@@ -57,38 +60,49 @@ def _batches(stack: Stack, threads: int) -> list[list[int]]:
 
 
 def _decode(stack: Stack, numbers: list[int], values: Array) -> None:
-    frames = [stack.frames[number] for number in numbers]
-    instance = frames[0].instance
+    waiting = dict(sorted((stack.frames[number].index, number) for number in numbers))
     try:
-        decoded = iter_pixels(
-            dcmread(instance.path) if _is_deflated(instance) else instance.path,
-            indices=[frame.index for frame in frames],
-            decoding_plugin=DECODERS[instance.header.file_meta.TransferSyntaxUID],
-        )
-        for number, frame, stored in zip(numbers, frames, decoded, strict=True):
-            values[number] = _hounsfield(stored, frame)
+        for index, stored in stored_frames(stack.frames[numbers[0]].instance, frozenset(waiting)):
+            number = waiting.pop(index)
+            values[number] = _hounsfield(stored, stack.frames[number])
     except Exception as error:  # each codec has error types of its own
-        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+        if is_passing(error):
             raise
-        raise UnsuitableInput("unreadable_pixels", f"The pixels of slice {numbers[0] + 1} are damaged.") from error
+        cause = str(error) if isinstance(error, Damaged) else "they are cut short, or cannot be decoded"
+        raise _damaged(next(iter(waiting.values()), numbers[0]), cause) from error
+
+
+def _check_continuity(values: Array) -> None:
+    """Most damage decodes without an error. Anatomy never sets one slice far apart from two that are alike."""
+    stride = max(min(values.shape[1:]) // _SAMPLES_A_SIDE, 1)
+    sample = values[:, ::stride, ::stride].astype(np.float32)
+    low, high = np.minimum(sample[:-2], sample[2:]), np.maximum(sample[:-2], sample[2:])
+    outside_hu = np.abs(sample[1:-1] - sample[1:-1].clip(low, high)).mean(axis=(1, 2))
+    if len(odd := np.flatnonzero(outside_hu > 2 * (high - low).mean(axis=(1, 2)) + _ODD_SLICE_HU)):
+        raise _damaged(odd[0] + 1, "they are unlike the slices on both sides")
+
+
+def _damaged(number: int, cause: str) -> UnsuitableInput:
+    return UnsuitableInput("unreadable_pixels", f"The pixels of slice {number + 1} are damaged: {cause}.")
 
 
 def _hounsfield(stored: Array, frame: Frame) -> Array:
     hu = stored.astype(np.float32)
     hu *= frame.slope
     hu += frame.intercept
-    if padding := _padding_range(frame.instance.header, stored.dtype):
+    if padding := _padding_range(frame, stored.dtype):
         hu[(stored >= padding[0]) & (stored <= padding[1])] = AIR_HU
     return np.rint(np.clip(hu, AIR_HU, np.iinfo(np.int16).max, out=hu), out=hu)
 
 
-def _padding_range(header: Dataset, dtype: np.dtype) -> tuple[int, int] | None:
+def _padding_range(frame: Frame, dtype: np.dtype) -> tuple[int, int] | None:
     """In stored values. The cast mends the common case of a signed value written as unsigned."""
-    value = header.get("PixelPaddingValue")
-    if not isinstance(value, int):
+    if not frame.padding:
         return None
-    limit = header.get("PixelPaddingRangeLimit")
-    ends = np.array([value, limit if isinstance(limit, int) else value]).astype(dtype)
+    ends = np.array(frame.padding).astype(dtype)
+    ends_hu = ends * frame.slope + frame.intercept
+    if ends_hu.max() > _TISSUE_HU[0] and ends_hu.min() < _TISSUE_HU[1]:  # it would punch holes into the patient
+        return None
     return int(ends.min()), int(ends.max())
 
 

@@ -12,7 +12,6 @@ from ai_core.errors import UnsuitableInput
 from dicomnode.intake import hints
 from dicomnode.intake.frames import Frame, image_type, read_frames
 from dicomnode.intake.instances import Instance, Study, series_number, text
-from dicomnode.intake.phases import phase_rank
 from dicomnode.intake.stacks import Stack, check_geometry, split_into_stacks
 
 _NOT_SLICES = frozenset({"not_ct", "localizer", "rendering", "not_hounsfield", "bolus_tracking", "single_image"})
@@ -112,7 +111,7 @@ def _preference(stack: Stack) -> tuple[Any, ...]:
         abs(stack.normal[2]) < 0.8,  # a coronal or sagittal reformat
         not hints.has_contrast_tag(header),
         stack.thickness_mm > 1.0,
-        phase_rank(stack.phase_percent),
+        stack.stillness_rank,
         round(stack.thickness_mm, 1),
         round(float(np.linalg.norm(stack.frames[0].steps_mm[0])), 2),
         image_type(header)[0] == "DERIVED",

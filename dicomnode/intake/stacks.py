@@ -13,7 +13,15 @@ from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point
 from dicomnode.intake.frames import Frame
 from dicomnode.intake.instances import text
-from dicomnode.intake.limits import MAX_SLICE_MM, MAX_VOXELS, MIN_LENGTH_MM
+from dicomnode.intake.limits import (
+    MAX_FIELD_MM,
+    MAX_LENGTH_MM,
+    MAX_SLICE_MM,
+    MAX_TILT_DEGREES,
+    MAX_VOXELS,
+    MIN_LENGTH_MM,
+)
+from dicomnode.intake.phases import likely_percent, phase_rank
 
 _SAME_POSITION_MM = 0.02
 _GAP_SPACINGS = 1.6  # one missing slice gives 2; positions rounded by the scanner stay far below
@@ -78,12 +86,20 @@ class Stack:
 
     @cached_property
     def phase_percent(self) -> float | None:
-        phases = [frame.phase_percent for frame in self.frames if frame.phase_percent is not None]
-        return float(np.median(phases)) if phases else None
+        return _median(frame.phase_percent for frame in self.frames)
+
+    @cached_property
+    def delay_ms(self) -> float | None:
+        return _median(frame.delay_ms for frame in self.frames)
+
+    @property
+    def stillness_rank(self) -> tuple[int, float]:
+        percent = self.phase_percent
+        return phase_rank(likely_percent(self.delay_ms, self.header) if percent is None else percent)
 
     @property
     def gated(self) -> bool:
-        return self.phase_percent is not None
+        return self.phase_percent is not None or self.delay_ms is not None
 
     @cached_property
     def repeats(self) -> int:
@@ -142,15 +158,36 @@ def check_geometry(stack: Stack, thickest_mm: float = MAX_SLICE_MM) -> None:
     if part.length_mm < MIN_LENGTH_MM:
         covered = f"{part.length_mm:.0f} mm without a gap, where at least {MIN_LENGTH_MM:g} mm is needed"
         raise UnsuitableInput("too_short", f"The slices cover {covered}.")
+    _check_size(part)
+    _check_alignment(part)
+
+
+def _check_size(part: Stack) -> None:
     rows, columns = part.frames[0].shape
     if len(part.frames) * rows * columns > MAX_VOXELS:
         raise UnsuitableInput(
             "too_large", f"{len(part.frames)} slices of {rows} x {columns} exceed {MAX_VOXELS} voxels."
         )
+    field_mm = (np.linalg.norm(part.frames[0].steps_mm, axis=1) * (rows, columns)).max()
+    if field_mm > MAX_FIELD_MM or part.length_mm > MAX_LENGTH_MM:
+        limits = f"at most {MAX_FIELD_MM:g} and {MAX_LENGTH_MM:g} mm are allowed"
+        raise UnsuitableInput(
+            "too_large", f"The scan is {field_mm:.0f} mm wide and {part.length_mm:.0f} mm long, where {limits}."
+        )
+
+
+def _check_alignment(part: Stack) -> None:
     offsets_mm = part.positions_mm - part.positions_mm[0]
     aside_mm = offsets_mm - np.outer(part.heights_mm / part.length_mm, offsets_mm[-1])
     if np.linalg.norm(aside_mm, axis=1).max() > np.linalg.norm(part.frames[0].steps_mm, axis=1).min() / 2:
         raise UnsuitableInput("misaligned", "The slices are shifted against each other.")
+    if part.length_mm < np.linalg.norm(offsets_mm[-1]) * np.cos(np.radians(MAX_TILT_DEGREES)):
+        raise UnsuitableInput("misaligned", f"The slices are tilted by more than {MAX_TILT_DEGREES:g} degrees.")
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.median(known)) if known else None
 
 
 def _split_repeats(stack: Stack, level: int = 0) -> list[Stack]:

@@ -17,6 +17,7 @@ from dicomnode.processing.calcium import CalciumSource, with_calcium_score
 
 MAX_ANALYSES = 3
 KEY_JOINT = "+"
+_OBSTRUCTIVE = ("3", "4A", "4B", "5")
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,14 @@ class Attempt:
         return KEY_JOINT.join(stack.key for stack in (self.stack, self.calcium.used) if stack)
 
     @property
-    def conclusive(self) -> bool:
-        return self.analysis.cad_rads.category != "N"
+    def readable(self) -> bool:
+        return not self.analysis.cad_rads.has_n
+
+    @property
+    def obstruction(self) -> int:
+        """0 without a stenosis of 50 % or more, and from there rising with the category."""
+        category = self.analysis.cad_rads.category
+        return _OBSTRUCTIVE.index(category) + 1 if category in _OBSTRUCTIVE else 0
 
     @property
     def incomplete(self) -> bool:
@@ -40,8 +47,8 @@ class Attempt:
         return self.analysis.cad_rads.has_n and (self.stack.has_gap or self.analysis.cut_short)
 
     @property
-    def merit(self) -> tuple[bool, int]:
-        return self.conclusive, sum(finding.status is Status.GRADED for finding in self.analysis.segments)
+    def readability(self) -> tuple[bool, int]:
+        return self.readable, sum(finding.status is Status.GRADED for finding in self.analysis.segments)
 
 
 @dataclass
@@ -52,16 +59,14 @@ class Attempts:
 
     @property
     def best(self) -> Attempt | None:
-        return max(self.analysed, key=lambda attempt: attempt.merit, default=None)
+        """The most readable, except that a second look never lowers a stenosis of 50 % or more."""
+        return max(self.analysed, key=lambda attempt: (attempt.obstruction, attempt.readability), default=None)
 
 
 def analyse_in_turn(
     candidates: Sequence[Stack], analyzer: VolumeAnalyzer, progress: Progress, stacks: Sequence[Stack] = ()
 ) -> Attempts:
-    """Stops at the first category other than N, so that a second look never lowers a stenosis of 50 % or more.
-
-    A calcium scan is looked for among `stacks`.
-    """
+    """Stops at the first result without N, as a category or as a modifier. A calcium scan is sought in `stacks`."""
     attempts = Attempts()
     for stack in candidates:
         try:
@@ -80,7 +85,7 @@ def analyse_in_turn(
             attempts.rejections.append(Rejection.of(stack, bare))
             continue
         attempts.analysed.append(Attempt(stack, _with_caveats(analysis, stack), calcium))
-        if attempts.analysed[-1].conclusive or len(attempts.analysed) == MAX_ANALYSES:
+        if attempts.analysed[-1].readable or len(attempts.analysed) == MAX_ANALYSES:
             break
     return attempts
 

@@ -11,7 +11,8 @@ from typing import Any
 from ai_core.errors import ProductError, UnsuitableInput
 from ai_core.findings.document import as_json
 from dicomnode.intake.calcium import calcium_candidates
-from dicomnode.intake.instances import Study, is_ct, patient_identity, read_study, text
+from dicomnode.intake.identity import conflict_in
+from dicomnode.intake.instances import Study, read_study, text
 from dicomnode.intake.selection import Rejection, Selection, select
 from dicomnode.intake.stacks import Stack
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
@@ -56,7 +57,7 @@ def process_study(
 
     progress("building the results")
     analysed = perf_counter()
-    note, part, unenhanced = source_note(best, len(attempts.analysed)), best.stack.longest_part, best.calcium.used
+    note, part, unenhanced = source_note(best, attempts.analysed), best.stack.longest_part, best.calcium.used
     results = build_results(
         best.analysis,
         part.headers,
@@ -66,7 +67,7 @@ def process_study(
     )
     objects, verdicts = _encoded(results), verdicts_on(selection, attempts, best.stack.key)
     findings = as_json(best.analysis)
-    findings |= {"source": _source(best, note), "series": [asdict(verdict) for verdict in verdicts]}
+    findings |= {"source": _source(best, note, study), "series": [asdict(verdict) for verdict in verdicts]}
     seconds = {"headers": headers_s, "decoding": attempts.decoding_s, "results": perf_counter() - analysed}
     findings["timings_s"] |= {stage: round(value, 2) for stage, value in seconds.items()}
     findings["timings_s"]["total"] = round(perf_counter() - started, 2)
@@ -93,16 +94,6 @@ def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo, se
     rejections = [Rejection.of(stack, UnsuitableInput(error.code, error.message)) for stack in selection.candidates]
     verdicts = by_series(rejected([*rejections, *selection.rejections]))
     return replace(_not_analysed(rejections[0], run), ending=Ending.FAILED, error=error, series=verdicts)
-
-
-def conflict_in(study: Study, selection: Selection) -> UnsuitableInput | None:
-    study_uids = {text(header, "StudyInstanceUID") for stack in selection.candidates for header in stack.headers}
-    if len(study_uids) > 1:
-        return UnsuitableInput("several_studies", f"{len(study_uids)} studies have thin CT slices: give one at a time.")
-    headers = (instance.header for instance in study.instances if is_ct(instance.header))
-    if len({patient_identity(header) for header in headers if text(header, "StudyInstanceUID") in study_uids}) > 1:
-        return UnsuitableInput("patient_conflict", "The images of the study name different patients.")
-    return None
 
 
 def _already_reported(selection: Selection, history: History) -> bool:
@@ -146,7 +137,7 @@ def _not_analysed(cause: Rejection, run: RunInfo) -> Outcome:
     return Outcome(Ending.REFUSED, input_key=cause.key, error=cause.error, objects=_encoded(results))
 
 
-def _source(attempt: Attempt, note: str) -> dict[str, Any]:
+def _source(attempt: Attempt, note: str, study: Study) -> dict[str, Any]:
     stack, unenhanced = attempt.stack, attempt.calcium.used
     return {
         "study_instance_uid": text(stack.header, "StudyInstanceUID"),
@@ -158,6 +149,7 @@ def _source(attempt: Attempt, note: str) -> dict[str, Any]:
         "has_gap": stack.has_gap,
         "cut_short": bool(attempt.analysis.cut_short),
         "calcium_series_instance_uid": unenhanced and text(unenhanced.header, "SeriesInstanceUID"),
+        "files_left_out": dict(study.ignored),
         "note": note,
     }
 

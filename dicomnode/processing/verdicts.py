@@ -12,14 +12,14 @@ from dicomnode.processing.outcome import SeriesVerdict
 
 
 def verdicts_on(selection: Selection, attempts: Attempts, used_key: str) -> tuple[SeriesVerdict, ...]:
-    analysed = {attempt.stack.key for attempt in attempts.analysed}
+    analysed = {attempt.stack.key: attempt for attempt in attempts.analysed}
     refused = {rejection.key for rejection in attempts.rejections}
     verdicts = []
     for stack in sorted(selection.candidates, key=lambda stack: (stack.key != used_key, stack.key not in analysed)):
         if stack.key == used_key:
             verdicts.append(_verdict(stack.header, "used", f"{_describe(stack)}."))
         elif stack.key in analysed:
-            verdicts.append(_verdict(stack.header, "not_readable", "Analysed, but no more readable than the one used."))
+            verdicts.append(_passed_over(analysed[stack.key], analysed[used_key]))
         elif stack.key not in refused:
             flaw = "Slices are missing" if stack.has_gap else "Another series suits better"
             verdicts.append(_verdict(stack.header, "not_chosen", f"{flaw} ({_describe(stack)})."))
@@ -27,6 +27,13 @@ def verdicts_on(selection: Selection, attempts: Attempts, used_key: str) -> tupl
     unread = CalciumSource(None, ruled_out(calcium_candidates(selection.stacks, used)) if used else {})
     calcium = _on_calcium(attempts.best.calcium if attempts.best else unread)
     return by_series([*verdicts[:1], *calcium, *verdicts[1:], *rejected([*attempts.rejections, *selection.rejections])])
+
+
+def _passed_over(attempt: Attempt, used: Attempt) -> SeriesVerdict:
+    found = f"Analysed ({_describe(attempt.stack)}) as {attempt.analysis.cad_rads.text}"
+    if attempt.readability > used.readability:
+        return _verdict(attempt.stack.header, "not_chosen", f"{found}; the one used shows a worse stenosis.")
+    return _verdict(attempt.stack.header, "not_readable", f"{found}; no more readable than the one used.")
 
 
 def _on_calcium(source: CalciumSource) -> list[SeriesVerdict]:
@@ -51,7 +58,8 @@ def _verdict(header: Dataset, code: str, reason: str) -> SeriesVerdict:
 
 
 def _describe(stack: Stack) -> str:
-    phase = f", phase {stack.phase_percent:g} %" if stack.gated else ""
+    given = ((stack.phase_percent, "%"), (stack.delay_ms, "ms"))
+    phase = next((f", phase {value:g} {unit}" for value, unit in given if value is not None), "")
     return f"{len(stack.longest_part.frames)} slices of {stack.thickness_mm:.3g} mm{phase}"
 
 
@@ -60,7 +68,9 @@ def _series(stack: Stack) -> str:
     return f"{'an unnumbered series' if number is None else f'series {number}'}: {_describe(stack)}"
 
 
-def source_note(attempt: Attempt, analysed: int) -> str:
+def source_note(attempt: Attempt, analysed: list[Attempt]) -> str:
     calcium = f" Calcium scored on {_series(attempt.calcium.used)}." if attempt.calcium.used else ""
-    choice = f", the most readable of {analysed} reconstructions tried" if analysed > 1 else ""
+    clearest = all(attempt.readability >= other.readability for other in analysed)
+    why = "the most readable" if clearest else "with the worst stenosis"
+    choice = f", {why} of {len(analysed)} reconstructions tried" if len(analysed) > 1 else ""
     return f"Analysed {_series(attempt.stack)}{choice}.{calcium}"

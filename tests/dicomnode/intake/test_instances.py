@@ -4,7 +4,7 @@ import pytest
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from ai_core.errors import UnsuitableInput
-from dicomnode.intake import instances
+from dicomnode.intake import parsing
 from dicomnode.intake.instances import find_files, patient_identity, read_header, read_study
 from tests.support.studies import changed, encoded, series, write
 
@@ -36,7 +36,7 @@ def test_size_limits_apply_before_parsing(monkeypatch, limit):
     image.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
     content = encoded(image)
     assert read_header(BytesIO(content)).SOPInstanceUID == image.SOPInstanceUID
-    monkeypatch.setattr(instances, limit, 2**21 if "INFLATED" in limit else len(content) - 1)
+    monkeypatch.setattr(parsing, limit, 2**21 if "INFLATED" in limit else len(content) - 1)
     with pytest.raises(UnsuitableInput) as caught:
         read_header(BytesIO(content))
     assert caught.value.code == "too_large"

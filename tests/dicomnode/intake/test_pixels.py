@@ -163,9 +163,9 @@ def test_padding_becomes_air(tmp_path, stored, dtype, padding):
 
 def test_each_slice_has_its_own_rescale_and_never_wraps(tmp_path):
     images = series_of(axial(np.full((36, 4, 4), 976)))
-    changed(images[1:2], RescaleSlope=0.5, RescaleIntercept=-1000)
-    changed(images[2:3], RescaleSlope=100)
-    assert list(load(enhanced(images), tmp_path).values[:3, 0, 0]) == [976, 0, 32767]
+    changed(images[:1], RescaleSlope=100)
+    changed(images[2:], RescaleSlope=0.5, RescaleIntercept=-1000)
+    assert list(load(enhanced(images), tmp_path).values[:3, 0, 0]) == [32767, 976, 0]
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLSLossless, uid.RLELossless])

@@ -61,4 +61,4 @@ def test_damaged_pixels_in_the_calcium_scan_cost_only_the_score(findings):
     images[5].PixelData = images[5].PixelData[:100]
     result = findings(images)
     assert (result["agatston"], result["cad_rads"]["category"]) == (None, "0")
-    assert result["agatston_missing"] == "The unenhanced series cannot be read. The pixels of slice 6 are damaged."
+    assert "The unenhanced series cannot be read. The pixels of slice 6 are damaged" in result["agatston_missing"]
