@@ -10,6 +10,8 @@ from struct import unpack_from
 
 from pydicom import uid
 
+from dicomnode.intake.huffman import holds_samples
+
 Shape = tuple[int, int]  # rows, columns
 
 _SOI, _EOI = b"\xff\xd8", b"\xff\xd9"
@@ -52,11 +54,11 @@ def _checked_jpeg(codestream: bytes, shape: Shape, is_ls: bool) -> bytes:
     (frame,) = (body for marker, body in segments if marker == start_of_frame)
     precision, rows, columns, components = unpack_from(">BHHB", frame)
     _require_image((rows, columns), components, precision, shape)
-    if not is_ls:
-        _check_huffman_coding(segments, frame)
     end = (_END_OF_LS_SCAN if is_ls else _END_OF_SCAN).search(codestream, scan_at)
     if end is None or end[0] != _EOI:
         raise Damaged("the codestream is cut short or broken")
+    if not is_ls:
+        _check_huffman_coding(segments, frame, codestream[scan_at : end.start()], rows * columns)
     header = b"".join(bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body for marker, body in segments)
     return _SOI + header + codestream[scan_at : end.end()]
 
@@ -76,19 +78,22 @@ def _jpeg_segments(codestream: bytes) -> tuple[list[tuple[int, bytes]], int]:
     return segments, at
 
 
-def _check_huffman_coding(segments: list[tuple[int, bytes]], frame: bytes) -> None:
-    tables = set()
+def _check_huffman_coding(segments: list[tuple[int, bytes]], frame: bytes, scan: bytes, samples: int) -> None:
+    tables = {}
     for marker, body in segments:
         _require(marker in (_SOF_LOSSLESS, _DHT, _SOS) or (marker == _DRI and len(body) == 2))
         while marker == _DHT and body:
             counts, size = body[1:17], 17 + sum(body[1:17])
             _require(len(body) >= size and sum(count / 2**bits for bits, count in enumerate(counts, 1)) <= 1)
             _require(body[0] < 4 and max(body[17:size], default=0) <= 16)
-            tables.add(body[0])
+            tables[body[0]] = body[1:size]
             body = body[size:]
     components, component, table, predictor, _, shift = segments[-1][1]
     _require(len(frame) == 9 and (components, component) == (1, frame[6]) and table >> 4 in tables)
     _require(1 <= predictor <= 7 and shift < frame[0])
+    restart_interval = int.from_bytes(dict(segments).get(_DRI, b""))
+    sound = holds_samples(scan, tables[table >> 4], samples, restart_interval)
+    _require(sound, "the codestream does not add up to the image's size")
 
 
 def _checked_jpeg_2000(codestream: bytes, shape: Shape) -> bytes:

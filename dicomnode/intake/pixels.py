@@ -1,8 +1,6 @@
 """Decoding a stack into a Volume of Hounsfield units."""
 
-import os
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGLSNearLossless
@@ -10,13 +8,14 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGLSNearLossless
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.volume import AIR_HU, Volume
+from ai_core.threads import cores, side_by_side
 from dicomnode.intake.codestreams import Damaged
 from dicomnode.intake.decoding import stored_frames
 from dicomnode.intake.frames import Frame
 from dicomnode.intake.instances import Instance, is_passing, text
 from dicomnode.intake.stacks import Stack
 
-_MAX_THREADS = 8
+_MAX_SHARES = 8
 _EVEN_ENOUGH_SPACINGS = 0.2
 _SAMPLES_A_SIDE = 32
 _ODD_SLICE_HU = 50
@@ -29,9 +28,7 @@ def load_volume(stack: Stack) -> Volume:
         raise ValueError("a volume cannot be loaded across a gap")
     first, count = stack.frames[0], len(stack.frames)
     values = np.empty((count, *first.shape), np.int16)
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda batch: _decode(stack, batch, values), _batches(stack, threads)))
+    side_by_side(lambda batch: _decode(stack, batch, values), _batches(stack, min(cores(), _MAX_SHARES)))
     _check_continuity(values)
     affine = np.eye(4)
     affine[:3, 0] = (stack.positions_mm[-1] - first.position_mm) / (count - 1)

@@ -4,8 +4,8 @@ from copy import deepcopy
 from io import BytesIO
 
 import numpy as np
-from pydicom import Dataset
-from pydicom.uid import EnhancedCTImageStorage, SecondaryCaptureImageStorage, generate_uid
+from pydicom import Dataset, dcmread
+from pydicom.uid import EnhancedCTImageStorage, SecondaryCaptureImageStorage, XRayRadiationDoseSRStorage, generate_uid
 
 from ai_core.geometry.volume import Volume
 from dicomnode.synthetic.series import ct_images
@@ -62,6 +62,11 @@ def screenshot(number=91, **attributes):
     return series(slices=2, SeriesNumber=number, Manufacturer="Scanner", **kind, **attributes)[:1]
 
 
+def dose_report(number=92):
+    (report,) = screenshot(number, SeriesDescription="Dose Report", PixelData=None, Rows=None, Columns=None)
+    return changed([report], SOPClassUID=XRayRadiationDoseSRStorage, Modality="SR")
+
+
 def enhanced(images):
     """The same frames as one Enhanced CT instance."""
     whole = deepcopy(images[0])
@@ -80,6 +85,55 @@ def enhanced(images):
     whole.SharedFunctionalGroupsSequence = [_groups(images[0], shared)]
     whole.PerFrameFunctionalGroupsSequence = [_groups(image, per_frame) for image in images]
     return changed([whole], **{keyword: None for group in (shared | per_frame).values() for keyword in group})
+
+
+def legacy_converted(images):
+    """The same frames as one Legacy Converted Enhanced CT instance, which highdicom makes."""
+    from highdicom.legacy import LegacyConvertedEnhancedCTImage
+
+    first = images[0]
+    names = first.SeriesInstanceUID, first.SeriesNumber, first.SOPInstanceUID
+    return [dcmread(BytesIO(encoded(LegacyConvertedEnhancedCTImage(images, *names, instance_number=1))))]
+
+
+def _private(group, creator, offset, vr, form="{}"):
+    return lambda image, value: image.private_block(group, creator, create=True).add_new(offset, vr, form.format(value))
+
+
+# Each writes a phase into an image, in percent or in milliseconds.
+PHASE_TAGS = {
+    "standard": lambda image, percent: changed([image], NominalPercentageOfCardiacPhase=percent),
+    "siemens": lambda image, percent: changed([image], ScanOptions=[f"TP{percent}PC0965", "PULSTART_P0020PC"]),
+    "ge": _private(0x0045, "GEMS_HELIOS_01", 0x33, "CS"),
+    "philips": _private(0x01F1, "ELSCINT1", 0x41, "LO", "{:.1f}%"),
+    "canon": _private(0x7005, "TOSHIBA_MEC_CT3", 0x04, "SH", "{}%"),
+}
+DELAY_TAGS = {
+    "standard": lambda image, ms: changed([image], NominalCardiacTriggerDelayTime=ms),
+    "siemens": lambda image, ms: changed([image], ScanOptions=f"TP{ms}MS0965"),
+    "ge": _private(0x0045, "GEMS_HELIOS_01", 0x3F, "IS"),
+    "canon": _private(0x7005, "TOSHIBA_MEC_CT3", 0x05, "SH", "{}ms"),
+}
+
+
+def rearranged(volume, order, flipped):
+    """The same voxels at the same places, with the array's axes in another order and some of them reversed."""
+    values, affine = volume.values.transpose(order), volume.affine[:, [*order, 3]]
+    for axis in flipped:
+        values = np.flip(values, axis)
+        affine[:, 3] += affine[:, axis] * (values.shape[axis] - 1)
+        affine[:, axis] *= -1
+    return Volume(values, affine)
+
+
+def assert_same_in_the_patient(loaded, expected):
+    """Every voxel has its value at its place, whatever the order of the axes."""
+    index = np.argwhere(np.ones(expected.values.shape))
+    found = loaded.grid.to_index(expected.grid.to_lps(index))
+    np.testing.assert_allclose(found, np.rint(found), atol=1e-3)
+    assert loaded.values.dtype == np.int16
+    assert loaded.values.size == expected.values.size
+    np.testing.assert_array_equal(loaded.values[tuple(np.rint(found).astype(int).T)], expected.values.ravel())
 
 
 def encoded(dataset):

@@ -7,19 +7,23 @@ from pydicom.encaps import encapsulate
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.volume import Volume
+from dicomnode.intake.codec_check import ENCODED_RAMPS
 from dicomnode.intake.instances import read_study
 from dicomnode.intake.pixels import is_lossy, load_volume
 from dicomnode.intake.selection import select
-from tests.support.studies import axial, changed, enhanced, noise, series_of, write
+from tests.support.studies import (
+    assert_same_in_the_patient,
+    axial,
+    changed,
+    enhanced,
+    noise,
+    rearranged,
+    series_of,
+    write,
+)
 from tests.support.tools import require
 
 VOLUME = axial(noise())
-# 4 x 4 values rising in steps of 250, encoded by OpenJPH: pydicom has no encoder for this syntax.
-HTJ2K_RAMP = bytes.fromhex(
-    "ff4fff5100294000000000040000000400000000000000000000000400000004000000000000000000010f0101ff50000800020000"
-    "0009ff52000c00020001000104044001ff5c00072088888888ff64001700014f70656e4a50482056657220302e32362e332eff9000"
-    "0a0000000000310001ff93c0002b00ff7f6bee99fb05ea0281b400c0002680004ef2f201827400ce77fe00a35400ffd9"
-)
 
 
 def only_stack(paths):
@@ -31,25 +35,6 @@ def load(images, folder):
     return load_volume(only_stack(write(images, folder)))
 
 
-def assert_same_in_the_patient(loaded, expected=VOLUME):
-    """Every voxel has its value at its place, whatever the order of the axes."""
-    index = np.argwhere(np.ones(expected.values.shape))
-    found = loaded.grid.to_index(expected.grid.to_lps(index))
-    np.testing.assert_allclose(found, np.rint(found), atol=1e-3)
-    assert loaded.values.dtype == np.int16
-    assert loaded.values.size == expected.values.size
-    np.testing.assert_array_equal(loaded.values[tuple(np.rint(found).astype(int).T)], expected.values.ravel())
-
-
-def rearranged(order, flipped):
-    values, affine = VOLUME.values.transpose(order), VOLUME.affine[:, [*order, 3]]
-    for axis in flipped:
-        values = np.flip(values, axis)
-        affine[:, 3] += affine[:, axis] * (values.shape[axis] - 1)
-        affine[:, axis] *= -1
-    return Volume(values, affine)
-
-
 @pytest.mark.parametrize("form", [list, enhanced], ids=["classic", "enhanced"])
 @pytest.mark.parametrize(
     ("order", "flipped"),
@@ -57,9 +42,9 @@ def rearranged(order, flipped):
     ids=["supine", "head to foot", "feet first", "prone", "on the side"],
 )
 def test_any_slice_order_and_patient_position_gives_the_same_volume(tmp_path, form, order, flipped):
-    images = series_of(rearranged(order, flipped), InstanceNumber=1)
+    images = series_of(rearranged(VOLUME, order, flipped), InstanceNumber=1)
     shuffled = [images[index] for index in np.random.default_rng(1).permutation(len(images))]
-    assert_same_in_the_patient(load(form(shuffled), tmp_path))
+    assert_same_in_the_patient(load(form(shuffled), tmp_path), VOLUME)
 
 
 def test_gantry_tilt_becomes_a_shear(tmp_path):
@@ -103,7 +88,7 @@ def test_transfer_syntaxes_give_the_same_values(tmp_path, form, syntax):
             image.compress(syntax, generate_instance_uid=False)
         image.file_meta.TransferSyntaxUID = syntax
     stack = only_stack(write(images, tmp_path))
-    assert_same_in_the_patient(load_volume(stack))
+    assert_same_in_the_patient(load_volume(stack), VOLUME)
     assert not is_lossy(stack)
 
 
@@ -120,12 +105,12 @@ def test_syntaxes_written_by_dcmtk_give_the_same_values(tmp_path, command, synta
     (plain,) = write(enhanced(series_of(VOLUME)), tmp_path)
     subprocess.run([*command.split(), plain, tmp_path / "converted"], check=True)
     assert dcmread(tmp_path / "converted").file_meta.TransferSyntaxUID == syntax
-    assert_same_in_the_patient(load_volume(only_stack([tmp_path / "converted"])))
+    assert_same_in_the_patient(load_volume(only_stack([tmp_path / "converted"])), VOLUME)
 
 
 @pytest.mark.parametrize("syntax", [uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K])
 def test_high_throughput_jpeg_2000_is_decoded(tmp_path, syntax):
-    images = series_of(axial(np.zeros((36, 4, 4))), PixelData=encapsulate([HTJ2K_RAMP]))
+    images = series_of(axial(np.zeros((36, 4, 4))), PixelData=encapsulate([ENCODED_RAMPS[syntax]]))
     for image in images:
         image.file_meta.TransferSyntaxUID = syntax
     np.testing.assert_array_equal(load(images, tmp_path).values[9].ravel(), np.arange(16) * 250 - 1024)

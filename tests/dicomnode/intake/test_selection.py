@@ -7,7 +7,16 @@ from dicomnode.intake import stacks
 from dicomnode.intake.instances import read_study
 from dicomnode.intake.phases import vendor_phase_percent
 from dicomnode.intake.selection import select
-from tests.support.studies import changed, enhanced, scout, screenshot, series, series_of, write
+from tests.support.studies import (
+    PHASE_TAGS,
+    changed,
+    enhanced,
+    scout,
+    screenshot,
+    series,
+    series_of,
+    write,
+)
 
 UNGATED = {"SeriesDescription": "Thorax", "BodyPartExamined": "CHEST"}
 
@@ -19,19 +28,6 @@ def choose(tmp_path):
 
 def numbers(selection):
     return [stack.header.SeriesNumber for stack in selection.candidates]
-
-
-def private(group, creator, offset):
-    return lambda image, percent: image.private_block(group, creator, create=True).add_new(offset, "SH", f"{percent}")
-
-
-PHASE_TAGS = {
-    "standard": lambda image, percent: changed([image], NominalPercentageOfCardiacPhase=percent),
-    "siemens": lambda image, percent: changed([image], ScanOptions=[f"TP{percent}PC0965", "PULSTART_P0020PC"]),
-    "ge": private(0x0045, "GEMS_HELIOS_01", 0x33),
-    "philips": private(0x01F1, "ELSCINT1", 0x41),
-    "canon": private(0x7005, "TOSHIBA_MEC_CT3", 0x04),
-}
 
 
 def phases_in_one_series(mark, percents=(0, 40, 70, 90)):
