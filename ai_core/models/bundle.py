@@ -60,6 +60,11 @@ class Manifest(Stored):
         """Whether a bundle's format is too early for one of `FILES`. The bundled one then stands in."""
         return self.format < _WALL_FROM and Path(file).stem == Network.WALL
 
+    def history(self, lesson: str) -> str:
+        """`trained_on` after one more lesson, with no more than the last two spelt out."""
+        last, *earlier = self.trained_on.rstrip(".").split("; before that")
+        return f"{lesson}; before that: {last}{', and others' * bool(earlier)}."
+
     def changed(self, **values: Any) -> "Manifest":
         return Manifest(**{**dict(self), **values})
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, max_pool1d, mse_loss, smooth_l1_loss
 
 from ai_core.evaluation.reads import calcification_grade
+from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import VesselView
 from ai_core.grading.inputs import (
     CLASS_BOUNDS,
@@ -54,10 +55,14 @@ def _any_length(rng: Random) -> int:
     return int(rng.integers(SHORTEST_PIECE, LONGEST_PIECE + 1))
 
 
-def profile_loss(network: ProfileNet, samples: Sequence[LabelledView], rng: Random) -> Tensor:
-    chosen = [varied(rng, samples[i], 0.4) for i in rng.integers(len(samples), size=12)]
-    inputs = batch([profile_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen])
-    labels = batch([np.stack([s.reference_mm, s.stenosis, s.soft, s.calcium_score > 0, s.unreadable]) for s in chosen])
+def profile_batch(samples: Sequence[LabelledView], size: int, rng: Random) -> tuple[Array, Array]:
+    chosen = [varied(rng, samples[i], 0.4) for i in rng.integers(len(samples), size=size)]
+    inputs = [profile_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen]
+    labels = [[s.reference_mm, s.stenosis, s.soft, s.calcium_score > 0, s.unreadable] for s in chosen]
+    return np.stack(inputs, dtype=np.float32), np.array(labels, np.float32)
+
+
+def profile_loss(network: ProfileNet, inputs: Tensor, labels: Tensor) -> Tensor:
     reference, stenosis, unreadable = labels[:, 0], labels[:, 1], labels[:, 4].nan_to_num(0.25)
     out = network(inputs)
     clear = 1 - 0.65 * unreadable

@@ -1,19 +1,25 @@
 """The one training loop: Muon and AdamW, a cosine schedule, and a checkpoint to resume from."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
 from ai_core.geometry.arrays import Array
+from ai_core.threads import cores
 
-Loss = Callable[[np.random.Generator], Tensor]  # draws a batch and returns the network's loss on it
+Draw = Callable[[np.random.Generator], Sequence[Array]]  # one batch, which takes no network to make
+Loss = Callable[..., Tensor]  # the network's, on what a `Draw` gave; or with none, on what it draws from a generator
 Report = Callable[[int, int, float], None]  # steps done, steps in all, recent mean loss
 Progress = Callable[[str, int, int, float | None], None]  # the same after a stage's name; not all have a loss
 _SAVE_EVERY = 100
+_MOST_DRAWING = 8  # processes
 _FAST_LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}  # about three times faster on a CPU
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -35,8 +41,37 @@ def _as_matrix(weight: Tensor) -> Tensor:
     return weight.movedim(1, -1).view(len(weight), -1) if weight.dim() in _FAST_LAYOUTS else weight.flatten(1)
 
 
+@dataclass(frozen=True)
+class _Batches(Dataset):
+    draw: Draw
+
+    def __getitem__(self, index: int) -> list[Tensor]:
+        return [torch.from_numpy(each) for each in self.draw(np.random.default_rng(index))]
+
+
+def _arguments(draw: Draw | None, steps: range) -> Iterator[Sequence[Tensor | np.random.Generator]]:
+    """The loss's, at each step. A GPU would wait for its batches, so forked processes draw them ahead."""
+    if draw is None:
+        yield from ([np.random.default_rng(step)] for step in steps)
+        return
+    ahead = DEVICE.type == "cuda" and sys.platform == "linux"
+    workers = min(cores() - 1, _MOST_DRAWING) if ahead else 0
+    context = "fork" if workers else None
+    for drawn in DataLoader(
+        _Batches(draw), None, sampler=steps, num_workers=workers, pin_memory=ahead, multiprocessing_context=context
+    ):
+        yield [each.to(DEVICE, non_blocking=True) for each in drawn]
+
+
 def fit(
-    network: nn.Module, loss: Loss, steps: int, rate: float, checkpoint: Path, report: Report, tuning: bool = False
+    network: nn.Module,
+    loss: Loss,
+    steps: int,
+    rate: float,
+    checkpoint: Path,
+    report: Report,
+    tuning: bool = False,
+    draw: Draw | None = None,
 ) -> nn.Module:
     """Train until `checkpoint` has `steps` behind it. A resumed run warms its optimisers up afresh.
 
@@ -59,12 +94,13 @@ def fit(
     if large:
         optimisers.append(torch.optim.Muon(large.values(), rate, 0.03, adjust_lr_fn="match_rms_adamw"))
     recent = []
-    for step in range(first, steps):
+    torch.backends.cudnn.benchmark = draw is not None  # those batches all have one shape
+    for step, arguments in enumerate(_arguments(draw, range(first, steps)), first):
         if tuning or step > 0.8 * steps:
             network.eval()  # batches are small: finish with the normalisation statistics that inference will use
         warmth = min((step - first + 1) / 40, 1)
         with torch.autocast(DEVICE.type, torch.bfloat16):
-            value = loss(np.random.default_rng(step))
+            value = loss(*arguments)
         network.zero_grad()
         value.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
@@ -73,12 +109,12 @@ def fit(
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * warmth * (0.01 + 0.99 * np.cos(np.pi / 2 * step / steps) ** 2)
             optimiser.step()
-        recent.append(value.item())
+        recent.append(value.detach())
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
             state = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
             partial = checkpoint.with_suffix(".partial")
             save_file({**state, "steps": torch.tensor(step + 1)}, partial)
             partial.replace(checkpoint)
-            report(step + 1, steps, float(np.mean(recent)))
+            report(step + 1, steps, float(torch.stack(recent).mean()))
             recent.clear()
     return network.eval()

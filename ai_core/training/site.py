@@ -25,7 +25,7 @@ from ai_core.training.export import export
 from ai_core.training.loop import DEVICE, Progress, fit
 from ai_core.training.read_losses import ReadPatient, convmixer_read_loss, multi_task_read_loss, profile_read_loss
 from ai_core.training.samples import VesselPatch
-from ai_core.training.vessel_loss import vessel_loss
+from ai_core.training.vessel_loss import VESSEL_BATCH, vessel_batch, vessel_loss
 
 FEWEST_PATIENTS = 5
 _STEPS_PER_STUDY, _MOST_STEPS = 10, 20000
@@ -46,12 +46,6 @@ class Plan:
         )
 
 
-def _history(start: Bundle, lesson: str) -> str:
-    """What the weights learnt from, with no more than the last two lessons spelt out."""
-    earlier = start.manifest.trained_on.rstrip(".")
-    return f"{lesson}; before that: {earlier.split('; before that')[0]}{', and others' * ('; before that' in earlier)}."
-
-
 def learn_vessels(
     start: Bundle, patches: Sequence[VesselPatch], scans: list[str], plan: Plan, progress: Progress
 ) -> Bundle:
@@ -60,12 +54,11 @@ def learn_vessels(
     folder = start.copy_weights(plan.work / f"vessels-{digest(start.info.checksum, scans, steps)}")
     network = restored(VesselNet(), Network.VESSELS, start)
     report = partial(progress, "training vessels")
-    fit(
-        network, partial(vessel_loss, network, patches), steps, _TUNING_RATE, folder / "checkpoint", report, tuning=True
-    )
+    loss, draw = partial(vessel_loss, network), partial(vessel_batch, patches, VESSEL_BATCH)
+    fit(network, loss, steps, _TUNING_RATE, folder / "checkpoint", report, tuning=True, draw=draw)
     export(Network.VESSELS, network, folder)
     start.manifest.changed(
-        trained_on=_history(start, f"A site's lumen masks of {len(scans)} studies"),
+        trained_on=start.manifest.history(f"A site's lumen masks of {len(scans)} studies"),
         evaluated_on_patients=False,
         scores=(),
         training_studies=sorted({*start.manifest.training_studies, *scans}),
@@ -113,7 +106,7 @@ def learn_graders(start: Bundle, studies: Sequence[ReadStudy], plan: Plan, progr
     patients = [patient for patient in patients if patient.cuts]
     _train_graders(start, patients, plan, start.copy_weights(folder), progress)
     manifest = start.manifest.changed(
-        trained_on=_history(start, f"A site's reads of {len(studies)} studies"),
+        trained_on=start.manifest.history(f"A site's reads of {len(studies)} studies"),
         evaluated_on_patients=False,
         recipe={"studies": len(studies), "steps": plan.steps(len(patients)), "fresh": int(plan.fresh)},
         multi_task=plan.multi_task,

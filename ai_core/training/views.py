@@ -1,8 +1,8 @@
 """Straightened stretches of simulated artery for the graders, with what passes for a stenosis in healthy ones."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,7 +11,9 @@ from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import smoothed
 from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
 from ai_core.grading.inputs import LONGEST_PIECE, PROBE, with_probe
+from ai_core.models.bundle import Network
 from ai_core.models.engine import Engine
+from ai_core.models.onnx_engine import OnnxEngine
 from ai_core.simulation.arteries import lead_in
 from ai_core.simulation.composition import composition
 from ai_core.simulation.disease import DiseasedArtery, vary_plaque
@@ -133,3 +135,20 @@ def labelled_views(
         if view := _view(rng, scene, stretch, engine):
             yield view
             count -= 1
+
+
+@dataclass(frozen=True)
+class ViewMaker:
+    """`labelled_views` in a form that can go to another process."""
+
+    vessel_graph: bytes
+    hosts: Sequence[Host]
+    wall_share: float  # of the patients
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return OnnxEngine({Network.VESSELS: self.vessel_graph}, "cpu", threads=1)
+
+    def __call__(self, seed: int) -> Iterator[LabelledView]:
+        for_wall = np.random.default_rng(seed).random() < self.wall_share
+        return labelled_views(seed, self._engine, self.hosts, for_wall=for_wall)

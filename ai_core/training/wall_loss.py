@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, max_pool1d, smooth_l1_loss
 
 from ai_core.findings.plaque import LOW_ATTENUATION_FROM_MM2
+from ai_core.geometry.arrays import Array
 from ai_core.geometry.mpr import VesselView
 from ai_core.grading.inputs import wall_input
 from ai_core.networks.wall_net import WallNet
 from ai_core.training.augmentation import varied
-from ai_core.training.loop import batch
 from ai_core.training.samples import LabelledView
 
 
@@ -23,10 +23,14 @@ def _surprise(logits: Tensor, target: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logits, target.float(), reduction="none")
 
 
-def wall_loss(network: WallNet, samples: Sequence[LabelledView], rng: np.random.Generator) -> Tensor:
-    chosen = [varied(rng, samples[i], 0.4) for i in rng.integers(len(samples), size=10)]
-    out = network(batch([wall_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen]))
-    labels = batch([np.vstack([s.stenosis, s.reference_mm, s.unreadable, s.wall.T]) for s in chosen])
+def wall_batch(samples: Sequence[LabelledView], size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    chosen = [varied(rng, samples[i], 0.4) for i in rng.integers(len(samples), size=size)]
+    labels = [[s.stenosis, s.reference_mm, s.unreadable, *s.wall.T] for s in chosen]
+    return np.stack([wall_input(VesselView(s.sections), s.lumen_hu[0]) for s in chosen]), np.array(labels, np.float32)
+
+
+def wall_loss(network: WallNet, inputs: Tensor, labels: Tensor) -> Tensor:
+    out = network(inputs)
     stenosis, reference, unreadable, stented, remodelling, spotty = labels[:, :6].unbind(1)
     areas = labels[:, 6:] * reference[:, None] ** 2
     peak, true_peak = (max_pool1d(row * stented, 15, 1, 7) for row in (out[:, 1], stenosis))

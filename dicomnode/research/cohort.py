@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ai_core.analyzer import Analyzer
@@ -29,24 +30,26 @@ def score_reads(studies: Sequence[ReadStudy], analyzer: Analyzer, progress: Prog
     return each(lambda read: compare(analyzer.grade(read.study), read, manifest.calibration), unseen, _SCORED, progress)
 
 
+def score_seed(
+    cohort: Cohort, analyzer: Analyzer, cache: StudyCache, seed: int
+) -> tuple[scoring.CaseScore, WallScore, Comparison]:
+    """The categories are scored on the CCTA alone."""
+    scan = cohort.scan(seed) if cohort.calcium_scan else None
+    read, truth = cohort.study(seed, analyzer, cache, scan)
+    analysis = with_calcium = analyzer.grade(read.study)
+    if scan:
+        plain = simulate_unenhanced(scan.truth)
+        truth["agatston"] = plain.agatston
+        with suppress(UnsuitableInput):
+            with_calcium = analyzer.score_calcium(analysis, scan.volume, plain.volume, plain.slice_thickness_mm)
+    case = scoring.score_case(as_json(analysis), truth, cohort.host.own_vessels if cohort.host else None)
+    return case, score_walls(with_calcium, truth), compare(analysis, read, analyzer.bundle.manifest.calibration)
+
+
 def score_simulated(
     seeds: Sequence[int], cohort: Cohort, analyzer: Analyzer, work: Path, progress: Progress
 ) -> tuple[dict[str, str], list[Comparison]]:
-    cache = StudyCache(work, analyzer.bundle)
-
-    def score(seed: int) -> tuple[scoring.CaseScore, WallScore, Comparison]:
-        """The categories are scored on the CCTA alone."""
-        scan = cohort.scan(seed) if cohort.calcium_scan else None
-        read, truth = cohort.study(seed, analyzer, cache, scan)
-        analysis = with_calcium = analyzer.grade(read.study)
-        if scan:
-            plain = simulate_unenhanced(scan.truth)
-            truth["agatston"] = plain.agatston
-            with suppress(UnsuitableInput):
-                with_calcium = analyzer.score_calcium(analysis, scan.volume, plain.volume, plain.slice_thickness_mm)
-        case = scoring.score_case(as_json(analysis), truth, cohort.host.own_vessels if cohort.host else None)
-        return case, score_walls(with_calcium, truth), compare(analysis, read, analyzer.bundle.manifest.calibration)
-
+    score = partial(score_seed, cohort, analyzer, StudyCache(work, analyzer.bundle))
     cases, walls, comparisons = zip(*each(score, seeds, _SCORED, progress), strict=True)
     return scoring.summarise(cases) | summarise_walls(walls), list(comparisons)
 

@@ -1,10 +1,10 @@
 """Several studies at once."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from ai_core.threads import cores
 from dicomnode.processing.analyzer import Progress
 
 _MOST_AT_ONCE = 4  # a study can need 3 GB
@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 
 def each(work: Callable[[_Item], _Result], items: Sequence[_Item], done: str, progress: Progress) -> list[_Result]:
     results = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
+    with ThreadPoolExecutor(min(cores(), _MOST_AT_ONCE)) as pool:
         for result in pool.map(work, items):
             results.append(result)
             progress(f"{len(results)} of {len(items)} {done}")
