@@ -4,7 +4,6 @@ The landmarks are model-labelled: each was checked in axial and coronal pictures
 """
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -14,11 +13,6 @@ from ai_core.simulation.host import Host
 from ai_core.training.patches import vessel_patches
 from ai_core.training.samples import TARGET_SCALES
 from dicomnode.research.scans import read_scan
-from tests.support.serving import COMMAND
-
-
-def analyze(folder, out):
-    return subprocess.run([COMMAND, "analyze", folder, "--out", out], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -28,9 +22,11 @@ def analyze(folder, out):
         ("contrast-calcified-1mm", (-3, -170, -172), (7, -168, -161)),
     ],
 )
-def test_an_ungated_scan_has_its_root_and_left_ostium_found_and_is_n(scans, tmp_path, name, root_mm, left_ostium_mm):
-    result = analyze(scans / name, tmp_path)
-    assert result.returncode == 0, result.stderr
+def test_an_ungated_scan_has_its_root_and_left_ostium_found_and_is_n(
+    cli, scans, tmp_path, name, root_mm, left_ostium_mm
+):
+    result = cli("analyze", scans / name, "--out", tmp_path)
+    assert result.status == 0, result.err
     findings = json.loads((tmp_path / "findings.json").read_text())
     assert findings["cad_rads"]["category"] == "N"
     assert np.linalg.norm(np.subtract(findings["root_lps_mm"], root_mm)) < 10
@@ -40,9 +36,9 @@ def test_an_ungated_scan_has_its_root_and_left_ostium_found_and_is_n(scans, tmp_
 @pytest.mark.parametrize(
     ("name", "code"), [("contrast-ge-2.5mm", "too_thick"), ("unenhanced-philips-1mm", "no_contrast")]
 )
-def test_an_unsuitable_scan_is_refused_with_its_reason(scans, tmp_path, name, code):
-    result = analyze(scans / name, tmp_path)
-    assert (result.returncode, code in result.stderr) == (3, True)
+def test_an_unsuitable_scan_is_refused_with_its_reason(cli, scans, tmp_path, name, code):
+    result = cli("analyze", scans / name, "--out", tmp_path)
+    assert (result.status, code in result.err) == (3, True)
     assert not (tmp_path / "findings.json").exists()
 
 
@@ -61,9 +57,8 @@ def test_a_hybrid_teaches_nothing_where_the_real_chests_own_coronaries_may_be(sc
     assert 0.05 < (weight == 0).mean() < 0.8 and (weight[ridge > 0.5 * TARGET_SCALES[0]] > 0).mean() > 0.3
 
 
-def test_evaluate_finds_simulated_arteries_in_a_real_chest(scans):
-    command = [COMMAND, "evaluate", "--hybrid", scans / "contrast-ge-1.25mm", "--cases", "1", "--first-seed", "0"]
-    result = subprocess.run([*command, "--json"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    figures = json.loads(result.stdout)
+def test_evaluate_finds_simulated_arteries_in_a_real_chest(cli, scans):
+    result = cli("evaluate", "--hybrid", scans / "contrast-ge-1.25mm", "--cases", 1, "--first-seed", 0, "--json")
+    assert result.status == 0, result.err
+    figures = json.loads(result.out)
     assert figures["Both ostia"] == "1 of 1" and float(figures["Centerline overlap"].split()[0]) > 90

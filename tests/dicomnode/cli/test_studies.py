@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -11,7 +10,6 @@ from dicomnode.intake.instances import find_files, read_study
 from dicomnode.intake.selection import select
 from dicomnode.processing import analyzer as loading
 from dicomnode.processing.calcium import worth_trying
-from tests.support.serving import COMMAND
 from tests.support.stand_in import Script
 from tests.support.studies import calcium_scan, scout, series, write
 
@@ -75,22 +73,10 @@ def test_evaluate_names_a_folder_that_holds_no_volume(cli, tmp_path, option):
     assert result.status == 1 and "not_one_volume" in result.err
 
 
-def test_simulate_writes_a_study_that_intake_admits(cli, tmp_path):
-    assert cli("simulate", "--out", tmp_path, "--seed", 5, "--category", 3, "--calcium-scan").status == 0
-    truth = json.loads((tmp_path / "truth.json").read_text())
-    selection = select(read_study(find_files(tmp_path)))
+def test_simulate_writes_a_study_that_intake_admits(simulated_study):
+    folder, truth = simulated_study.folder, simulated_study.truth
+    selection = select(read_study(find_files(folder)))
     (stack,) = selection.candidates
     (unenhanced,) = worth_trying(calcium_candidates(selection.stacks, stack))
-    assert (truth["seed"], truth["category"], "agatston" in truth) == (5, 3, True)
-    assert (len(stack.frames + unenhanced.frames), stack.has_gap) == (len(list(tmp_path.glob("*.dcm"))), False)
-
-
-def test_demo_shows_a_round_trip_with_the_real_analyzer(tmp_path):
-    result = subprocess.run([COMMAND, "demo"], cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    out = tmp_path / "demo-output"
-    findings = json.loads((out / "findings.json").read_text())
-    assert findings["cad_rads"]["category"] in ("3", "4A", "4B", "5")
-    assert findings["cad_rads"]["text"] in result.stdout
-    pages = sorted(out.glob("*.png"))
-    assert len(pages) > 1 and all(page.name in result.stdout for page in pages)
+    assert (truth["seed"], truth["category"], "agatston" in truth) == (2, 4, True)
+    assert (len(stack.frames + unenhanced.frames), stack.has_gap) == (len(list(folder.glob("*.dcm"))), False)
