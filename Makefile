@@ -3,13 +3,19 @@ BIN := .venv/bin
 SCANS ?= $(CCTA_TEST_SCANS)
 OHIF_VERSION := 3.13.2
 
-.PHONY: demo test lint weights ohif ohif-picture
+.PHONY: demo develop test lint weights ohif ohif-picture
 
 demo: .venv/.installed-core
 	$(BIN)/ccta-node demo --out demo-output
 
+# Everything that `lint` and `test` can use, in one install.
+develop: | $(BIN)/pip
+	$(BIN)/pip install $(PIP_OPTIONS) --editable ".[lint,test,train]"
+	@touch $(addprefix .venv/.installed-,core lint test train)
+
+# With a worker on each core, the idle threads of torch and OpenBLAS would only spin in the other's way.
 test: .venv/.installed-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-lint .venv/.installed-train
 	$(BIN)/ruff check .
