@@ -1,7 +1,9 @@
+import tracemalloc
+import zlib
 from io import BytesIO
 
 import pytest
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 
 from ai_core.errors import UnsuitableInput
 from dicomnode.intake import parsing
@@ -21,6 +23,8 @@ def test_a_disc_export_is_read_whatever_else_it_holds(tmp_path):
     study = read_study(find_files(tmp_path))
     assert sorted(each.header.SOPInstanceUID for each in study.instances) == sorted(i.SOPInstanceUID for i in images)
     assert study.ignored.total() == 3
+    (tmp_path / "DICOMDIR").touch()
+    assert find_files(tmp_path / "DICOMDIR") == find_files(tmp_path)
 
 
 @pytest.mark.parametrize("keyword", ["StudyInstanceUID", "SeriesInstanceUID"])
@@ -40,6 +44,48 @@ def test_size_limits_apply_before_parsing(monkeypatch, limit):
     with pytest.raises(UnsuitableInput) as caught:
         read_header(BytesIO(content))
     assert caught.value.code == "too_large"
+
+
+def ending_in(syntax, start, filling, mebibytes):
+    """An image's header, then `start`, then that many mebibytes of `filling`."""
+    image = series(slices=2, PixelData=None)[0]
+    image.file_meta.TransferSyntaxUID = syntax
+    content, block = encoded(image), filling * (2**20 // len(filling))
+    if not syntax.is_deflated:
+        return content + start + block * mebibytes
+    meta_end, deflater = 144 + int.from_bytes(content[140:144], "little"), zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    head, body = (
+        deflater.compress(part) + deflater.flush(zlib.Z_FULL_FLUSH)
+        for part in (zlib.decompress(content[meta_end:], -zlib.MAX_WBITS) + start, block)
+    )
+    return content[:meta_end] + head + body * mebibytes + deflater.flush()
+
+
+PIXELS, DOCUMENT = (tag + b"OB\0\0\0\0\0\xf0" for tag in (b"\xe0\x7f\x10\0", b"\x42\0\x11\0"))
+SEQUENCE, EMPTY_ITEM = b"\0\x52\x30\x92SQ\0\0\xff\xff\xff\xff", b"\xfe\xff\0\xe0\0\0\0\0"
+
+
+@pytest.mark.parametrize(
+    ("syntax", "start", "filling", "mebibytes", "words"),
+    [
+        (DeflatedExplicitVRLittleEndian, PIXELS, b"\0", 4000, "file inflates to more than 64 MiB"),
+        (DeflatedExplicitVRLittleEndian, DOCUMENT, b"\0", 60, "header inflates to more than 8 MiB"),
+        (DeflatedExplicitVRLittleEndian, SEQUENCE, EMPTY_ITEM, 60, "more than 100 sequence items"),
+        (ExplicitVRLittleEndian, SEQUENCE, EMPTY_ITEM, 1, "more than 100 sequence items"),
+    ],
+    ids=["pixels", "value", "deflated items", "items"],
+)
+def test_a_small_file_that_inflates_hugely_takes_little_memory(monkeypatch, syntax, start, filling, mebibytes, words):
+    for limit, value in {"INFLATED_BYTES": 2**26, "INFLATED_HEADER_ITEMS": 100, "HEADER_ITEMS": 100}.items():
+        monkeypatch.setattr(parsing, f"MAX_{limit}", value)
+    file = BytesIO(ending_in(syntax, start, filling, mebibytes))
+    tracemalloc.start()
+    try:
+        with pytest.raises(UnsuitableInput, match=words) as caught:
+            read_header(file)
+        assert (caught.value.code, tracemalloc.get_traced_memory()[1] < 32 * 2**20) == ("too_large", True)
+    finally:
+        tracemalloc.stop()
 
 
 def test_spelling_and_character_set_do_not_change_who_the_patient_is():

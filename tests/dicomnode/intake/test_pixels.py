@@ -146,6 +146,13 @@ def test_padding_becomes_air(tmp_path, stored, dtype, padding):
     np.testing.assert_array_equal(load(images, tmp_path).values[5], [[-1024, 0], [100, -1024]])
 
 
+def test_a_padding_value_that_tissue_has_too_is_not_masked(tmp_path):
+    images = series_of(axial(np.zeros((22, 4, 4)), 1.5))
+    for image in images:
+        image.add_new("PixelPaddingValue", "US", 1024)
+    assert not load(images, tmp_path).values.any()
+
+
 def test_each_slice_has_its_own_rescale_and_never_wraps(tmp_path):
     images = series_of(axial(np.full((36, 4, 4), 976)))
     changed(images[:1], RescaleSlope=100)
@@ -163,6 +170,26 @@ def test_a_truncated_file_is_refused(tmp_path, syntax):
     with pytest.raises(UnsuitableInput, match="slice 8") as caught:
         load_volume(only_stack(paths))
     assert caught.value.code == "unreadable_pixels"
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ({"PixelData": bytes(128)}, "unlike"),
+        ({"RescaleIntercept": -1924}, "unlike"),
+        ({"PixelData": None}, "no PixelData"),
+    ],
+)
+def test_a_ruined_slice_is_refused_although_nothing_fails_to_decode(tmp_path, damage, words):
+    images = series_of(axial(np.full((22, 8, 8), 40), 1.5))
+    changed(images[7:8], **damage)
+    with pytest.raises(UnsuitableInput, match=f"slice 8 .*{words}"):
+        load(images, tmp_path)
+
+
+def test_pixel_data_of_another_size_than_the_header_says_is_refused(tmp_path):
+    with pytest.raises(UnsuitableInput, match="92160 bytes, but the header says 89856"):
+        load(changed(enhanced(series_of(VOLUME)), Columns=39), tmp_path)
 
 
 def test_no_volume_is_made_across_a_gap(tmp_path):

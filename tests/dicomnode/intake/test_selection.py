@@ -5,9 +5,10 @@ from pydicom.uid import generate_uid
 from ai_core.geometry.volume import Volume
 from dicomnode.intake import stacks
 from dicomnode.intake.instances import read_study
-from dicomnode.intake.phases import vendor_phase_percent
+from dicomnode.intake.phases import phase_delay_ms, vendor_phase_percent
 from dicomnode.intake.selection import select
 from tests.support.studies import (
+    DELAY_TAGS,
     PHASE_TAGS,
     changed,
     enhanced,
@@ -87,6 +88,23 @@ def test_phases_in_one_series_are_split_and_diastole_comes_first(choose, vendor)
     assert [(stack.phase_percent, len(stack.frames)) for stack in candidates] == [(70, 32), (40, 32), (90, 32), (0, 32)]
 
 
+@pytest.mark.parametrize("vendor", DELAY_TAGS)
+def test_phases_in_milliseconds_are_split_and_ranked_too(choose, vendor):
+    candidates = choose(phases_in_one_series(DELAY_TAGS[vendor], (300, 700))).candidates
+    assert [(stack.delay_ms, len(stack.frames)) for stack in candidates] == [(700, 32), (300, 32)]
+
+
+def test_without_a_number_the_word_diastole_decides(choose):
+    names = {1: "CorCTA Systolic", 2: "CorCTA Diastolic"}
+    images = (series(slices=22, thickness_mm=1.5, SeriesNumber=n, SeriesDescription=name) for n, name in names.items())
+    assert numbers(choose([image for each in images for image in each])) == [2, 1]
+
+
+def test_a_range_in_the_description_of_a_single_phase_is_no_obstacle(choose):
+    (stack,) = choose(series(slices=32, SeriesDescription="0-95%")).candidates
+    assert (stack.phase_percent, len(stack.frames)) == (None, 32)
+
+
 def test_phases_in_one_enhanced_instance_are_split(choose):
     best = choose(enhanced(phases_in_one_series(PHASE_TAGS["standard"]))).candidates[0]
     assert list(best.frame_numbers.values()) == [list(range(65, 97))]
@@ -140,6 +158,14 @@ def test_one_missing_slice_is_a_gap_and_a_whole_series_goes_first(choose):
         (lambda: series(PixelSpacing=[0, 0]), "invalid_attribute", "PixelSpacing"),
         (lambda: series(ImageOrientationPatient=[1, 0, 0, 1, 0, 0]), "invalid_attribute", "ImageOrientationPatient"),
         (lambda: series(Rows=30000), "too_large", "2048"),
+        (lambda: series(slices=2, NumberOfFrames=20_001), "too_large", "20000 frames"),
+        (lambda: series(slices=32, Rows=2000, PixelSpacing=[9, 9]), "too_large", "18000 mm wide"),
+        (
+            lambda: series(slices=42, thickness_mm=1.5, ImageOrientationPatient=[1, 0, 0, 0, 0.6, 0.8]),
+            "misaligned",
+            "45 degrees",
+        ),
+        (lambda: series(slices=2, SamplesPerPixel=3), "invalid_attribute", "SamplesPerPixel"),
         (lambda: changed(enhanced(series()), NumberOfFrames=41), "invalid_attribute", "NumberOfFrames"),
     ],
 )
@@ -188,11 +214,17 @@ def test_which_thick_series_look_like_a_ccta(choose, thickness_mm, attributes, e
         ("Cardiac, 72,5%", 72.5),
         ("0,20 Bv72 Q4 -200ms Matrix 1024", None),
         ("0-95%", None),
+        ("Func 0.75 B26f 10 - 100 %", None),
         ("", None),
     ],
 )
 def test_phase_from_the_description(description, percent):
     assert vendor_phase_percent(series(slices=2, SeriesDescription=description)[0]) == percent
+
+
+@pytest.mark.parametrize(("description", "ms"), [("0,20 Bv72 Q4 -200ms Matrix 1024", -200), ("200-400ms", None)])
+def test_delay_from_the_description(description, ms):
+    assert phase_delay_ms(series(slices=2, SeriesDescription=description, ImageComments="186 ms")[0]) == ms
 
 
 def test_a_private_phase_is_found_by_its_creator_and_without_its_type():

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -7,12 +8,18 @@ from PIL import Image
 from pydicom import dcmread
 
 from ai_core.errors import ProductError
+from ai_core.findings.analysis import CadRads
+from dicomnode.intake.identity import conflict_in
+from dicomnode.intake.instances import read_study
+from dicomnode.intake.selection import select
+from dicomnode.processing import study
 from dicomnode.processing.folder import analyze_folder
 from dicomnode.processing.outcome import Ending, History
 from dicomnode.processing.study import explain_failure, process_study
-from reporting import RunInfo
+from reporting import Results, RunInfo
+from tests.support import analyses
 from tests.support.stand_in import Script
-from tests.support.studies import STUDY_UID, calcium_scan, changed, enhanced, scout, series, write
+from tests.support.studies import STUDY_UID, calcium_scan, changed, dose_report, enhanced, scout, series, write
 
 RUN = RunInfo("seed")
 HEAD = {"BodyPartExamined": "HEAD", "SeriesDescription": "CTA", "StudyDescription": "Stroke"}
@@ -75,6 +82,42 @@ def test_the_most_readable_of_three_unreadable_phases_is_reported(process):
     scripts = {75: Script.NOTHING_FOUND, 70: Script.BLURRED, 40: Script.NOTHING_FOUND, 10: Script.NORMAL}
     outcome = process([image for percent, script in scripts.items() for image in phase(percent, script)])
     assert verdicts(outcome) == {75: "not_readable", 70: "used", 40: "not_readable", 10: "not_chosen"}
+
+
+@pytest.mark.parametrize(
+    ("second", "expected", "words"),
+    [
+        ("4A", {75: "not_readable", 40: "used"}, "40 %, the most readable of 2"),
+        ("2", {75: "used", 40: "not_chosen"}, "75 %, with the worst stenosis of 2"),
+    ],
+)
+def test_n_beside_a_stenosis_leads_to_another_phase_that_never_lowers_it(
+    tmp_path, monkeypatch, second, expected, words
+):
+    results = iter([CadRads("4A", modifiers=("N",)), CadRads(second)])
+
+    class InTurn:
+        def analyze(self, volume, progress):
+            return replace(analyses.no_tree(volume.grid), cad_rads=next(results))
+
+    monkeypatch.setattr(study, "build_results", lambda *arguments, **options: Results((), ()))
+    outcome = process_study(write([*phase(75, Script.NORMAL), *phase(40, Script.NORMAL)], tmp_path), InTurn(), RUN)
+    assert verdicts(outcome) == expected
+    assert words in outcome.findings["source"]["note"]
+
+
+def test_which_identities_conflict(tmp_path):
+    images = series(slices=32)
+    whole = write(enhanced(images), tmp_path / "ccta")
+
+    def conflict(others, **attributes):
+        found = read_study([*whole, *write(changed(others, **attributes), tmp_path / "other")])
+        return str(conflict_in(found, select(found)))
+
+    assert "PatientName differs" in conflict(scout(), PatientName="Other^Ann")
+    assert "PatientID differs" in conflict(dose_report(), PatientID="other")
+    assert "PatientID differs" in conflict(images[:1], PatientID="the same instance of another")
+    assert conflict(scout(), PatientSex=None) == conflict(dose_report(), PatientName="Testperson^A") == "None"
 
 
 def test_the_operator_s_series_is_used_with_the_calcium_scan_although_it_was_tried_before(process):
