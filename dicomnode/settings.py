@@ -6,8 +6,18 @@ from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from ai_core.errors import ProductError
 from reporting.run import SrClass
@@ -43,18 +53,57 @@ def _not_boolean(value: Any) -> Any:
 
 def _not_empty(value: Any) -> Any:
     if isinstance(value, str) and not value.strip():
-        raise ValueError("give the path of a folder")
+        raise ValueError("give a path")
     return value
+
+
+def _from_settings_folder(path: Path, info: ValidationInfo) -> Path:
+    """So that every command finds the same files, wherever it is started."""
+    return (Path((info.context or {}).get("folder", "")) / path.expanduser()).absolute()
+
+
+def _postgresql(url: SecretStr) -> SecretStr:
+    if not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
+        raise ValueError("give a URL like postgresql://user@host/database, or leave it out for SQLite")
+    return url
 
 
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Host = Annotated[str, AfterValidator(_host)]
+Place = Annotated[Path, BeforeValidator(_not_empty), AfterValidator(_from_settings_folder)]
+Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 Count = Annotated[int, BeforeValidator(_not_boolean)]
-Seconds = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0, le=_YEAR_SECONDS)]
+Seconds = Annotated[Number, Field(gt=0, le=_YEAR_SECONDS)]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class ListenTls(_Section):
+    certificate: Place
+    key: Place
+    authorities: Place | None = None
+    client_certificates: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.client_certificates and not self.authorities:
+            raise ValueError("authorities is needed to check the senders' certificates")
+        return self
+
+
+class PeerTls(_Section):
+    authorities: Place
+    certificate: Place | None = None
+    key: Place | None = None
+    server_name: Host | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("give both certificate and key, or neither")
+        return self
 
 
 class Listen(_Section):
@@ -63,6 +112,7 @@ class Listen(_Section):
     ae_title: AeTitle = "CCTA_NODE"
     max_associations: Count = Field(default=32, ge=1)
     idle_seconds: Seconds = 60
+    tls: ListenTls | None = None
 
     @property
     def is_loopback(self) -> bool:
@@ -74,12 +124,27 @@ class Source(_Section):
     host: Annotated[str, AfterValidator(_host_or_network)]
 
 
-class Destination(_Section):
+class Peer(_Section):
     name: str = Field(min_length=1, max_length=64)
     ae_title: AeTitle
     host: Host
     port: Count = Field(ge=1, le=65535)
     timeout_seconds: Seconds = 30
+    tls: PeerTls | None = None
+
+
+class Destination(Peer):
+    storage_commitment: bool = False
+    commitment_seconds: Seconds = 600
+
+
+class Archive(Peer):
+    name: str = Field(default="archive", min_length=1, max_length=64)
+
+
+class Monitoring(_Section):
+    host: Host = "127.0.0.1"
+    port: Count | None = Field(default=None, ge=0, le=65535)
 
 
 class Retry(_Section):
@@ -99,15 +164,24 @@ class Results(_Section):
 
 
 class Settings(_Section):
-    data_dir: Annotated[Path, BeforeValidator(_not_empty)]
+    data_dir: Place
+    database_url: Annotated[SecretStr, AfterValidator(_postgresql)] | None = None
+    min_free_gigabytes: Number = Field(default=1, ge=0)
+    keep_images_days: Number | None = Field(default=None, gt=0, le=36500)
+    shadow: bool = False
+    log_format: Literal["text", "json"] = "text"
+    heartbeat_seconds: Seconds = 5
     quiet_seconds: Seconds = 30
     incomplete_seconds: Seconds = 600
     analysis_timeout_seconds: Seconds = 600
     drain_seconds: Seconds = 30
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    engine: Literal["onnx", "torch"] = "onnx"
     listen: Listen = Listen()
     sources: tuple[Source, ...] = ()
     destinations: tuple[Destination, ...] = ()
+    archive: Archive | None = None
+    monitoring: Monitoring = Monitoring()
     retry: Retry = Retry()
     results: Results = Results()
 
@@ -116,6 +190,14 @@ class Settings(_Section):
             if destination.name == name:
                 return destination
         raise ProductError("unknown_destination", f"The settings have no destination named {name!r}.")
+
+    def source_of_studies(self, destination: str | None) -> Peer:
+        """Whom `fetch` asks."""
+        if destination:
+            return self.destination(destination)
+        if not self.archive and len(self.destinations) != 1:
+            raise ProductError("unknown_destination", "Add [archive] to the settings, or name a destination by --from.")
+        return self.archive or self.destinations[0]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -127,28 +209,23 @@ class Settings(_Section):
         return self
 
 
-class _WithEnvironment(BaseSettings, Settings):
+class _Environment(BaseSettings, Settings):
     """Apart from Settings, so that settings made in code, such as the demo's, ignore the environment."""
 
     model_config = SettingsConfigDict(env_prefix="CCTA_NODE_", env_nested_delimiter="__")
 
-    @classmethod
-    def settings_customise_sources(  # type: ignore[override]
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        **others: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    tables = [key for key, value in above.items() if isinstance(value, dict) and isinstance(below.get(key), dict)]
+    return below | above | {key: _merged(below[key], above[key]) for key in tables}
 
 
 def load_settings(path: Path | None) -> Settings:
-    """A relative `data_dir` is taken from the file's folder, so that every command finds the same data."""
     origin = str(path) if path else "the environment (no --config FILE was given)"
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-        settings = _WithEnvironment(**values)
+        values = _merged(values, EnvSettingsSource(_Environment)())
+        return Settings.model_validate(values, context={"folder": path.parent if path else ""})
     except OSError as error:
         problem = error.strerror or "it cannot be read"
     except UnicodeDecodeError:
@@ -157,9 +234,6 @@ def load_settings(path: Path | None) -> Settings:
         problem = str(error)
     except ValidationError as error:
         problem = "; ".join(_explain(detail) for detail in error.errors())
-    else:
-        folder = path.parent if path else Path()
-        return settings.model_copy(update={"data_dir": (folder / settings.data_dir.expanduser()).absolute()})
     raise ProductError("bad_settings", f"Cannot use the settings in {origin}: {problem}.")
 
 
@@ -175,4 +249,5 @@ def _explain(detail: Any) -> str:
         case "model_type":
             return f"{key} must be a table"
     message = detail["msg"].removeprefix("Value error, ")
-    return f"{key} = {detail['input']!r}: {message}" if key else message
+    quoted = "" if key == "database_url" or isinstance(detail["input"], dict) else f" = {detail['input']!r}"
+    return f"{key}{quoted}: {message}" if key else message

@@ -5,17 +5,19 @@ from typing import Annotated
 import typer
 
 from ai_core.errors import ProductError
-from dicomnode.cli import audit, cases, evaluate, models, node, studies, train
+from dicomnode.cli import audit, cases, evaluate, fetch, models, node, reprocess, studies, train, upkeep
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (node.demo, node.serve, studies.analyze, studies.simulate, cases.reprocess, cases.resend):
+for command in (
+    *(node.demo, node.serve, node.worker, upkeep.doctor, studies.analyze),
+    *(reprocess.reprocess, cases.resend, cases.review, fetch.fetch),
+    *(studies.simulate, train.train, evaluate.evaluate),
+):
     app.command()(command)
-app.command()(cases.review)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
 app.add_typer(cases.app, name="cases")
 app.add_typer(audit.app, name="audit")
 app.add_typer(models.app, name="models")
+app.add_typer(upkeep.database_app, name="database")
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from dicomnode.cli.options import AsJson, ConfigFile, Limit, node_data
+from dicomnode.cli.options import AsJson, ConfigFile, Limit, node_data, operator
+from dicomnode.cli.writing import ExportFile, ExportFormat, wants_json, write_csv, write_json
 
-app = typer.Typer(no_args_is_help=True, help="Read and check the audit trail.")
+app = typer.Typer(no_args_is_help=True, help="Read, check and export the audit trail.")
 
 
 @app.command("list")
@@ -18,10 +19,14 @@ def list_(
 ) -> None:
     """List who did what, oldest first."""
     from dicomnode.cli.terminal import print_json
-    from dicomnode.database.views import find_case, list_audit
+    from dicomnode.database.filters import CASE_ID, cases_named, find_case
+    from dicomnode.database.views import list_audit
 
     with node_data(config) as (_, database), database.read() as session:
-        entries = list_audit(session, None if case is None else find_case(session, case).id, limit)
+        if case is not None and CASE_ID.fullmatch(case) and not cases_named(session, case):
+            entries = list_audit(session, int(case), limit)  # a deleted case has only its id left
+        else:
+            entries = list_audit(session, None if case is None else find_case(session, case).id, limit)
     (print_json if as_json else print_entries)(entries)
 
 
@@ -34,6 +39,23 @@ def verify(config: ConfigFile = None) -> None:
     with node_data(config) as (_, database), database.read() as session:
         end = audit.verify(session)
     say(f"The audit trail is intact: {end.entries} entries, last digest {end.digest or 'none'}.")
+
+
+@app.command()
+def export(
+    config: ConfigFile = None, form: ExportFormat = None, as_json: AsJson = False, out: ExportFile = None
+) -> None:
+    """Export the whole trail as CSV or JSON, with all that is needed to check its hashes elsewhere."""
+    from dicomnode.database import audit
+
+    with node_data(config) as (_, database):
+        with database.write() as session:
+            audit.record(session, operator(), "audit_exported")
+        with database.read() as session:
+            if wants_json(form, out, as_json):
+                write_json(out, audit.exported(session))
+            else:
+                write_csv(out, (*audit.SEALED, "digest"), audit.exported(session))
 
 
 def print_entries(entries: list[dict[str, Any]]) -> None:

@@ -1,32 +1,30 @@
-"""Commands on the node's cases: `cases list`, `cases show`, `reprocess`, `resend` and `review`."""
+"""Commands on the node's cases: `cases list`, `show` and `delete`, `resend` and `review`."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ai_core.errors import ProductError
 from dicomnode.cli.audit import print_entries
-from dicomnode.cli.options import AsJson, CaseName, ConfigFile, Limit, node_data, operator
-from dicomnode.database.states import State
+from dicomnode.cli.export import export
+from dicomnode.cli.filters import with_filters
+from dicomnode.cli.options import AsJson, CaseName, ConfigFile, node_data, operator, say_if_idle
 
 if TYPE_CHECKING:
-    from dicomnode.database.engine import Database
+    from dicomnode.database.filters import CaseFilter
 
-app = typer.Typer(no_args_is_help=True, help="Look at the studies that the node has received.")
+app = typer.Typer(no_args_is_help=True, help="List, show, export and delete the studies that the node has received.")
 
 
 @app.command("list")
-def list_(
-    config: ConfigFile = None,
-    state: Annotated[State | None, typer.Option(help="Only cases in this state.")] = None,
-    limit: Limit = None,
-    as_json: AsJson = False,
-) -> None:
+@with_filters
+def list_(wanted: "CaseFilter", config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List the cases, newest first."""
     from dicomnode.cli.terminal import local_time, print_json, print_table
     from dicomnode.database.views import list_cases
 
     with node_data(config) as (_, database), database.read() as session:
-        cases = list_cases(session, state, limit)
+        cases = list_cases(session, wanted)
     if as_json:
         print_json(cases)
         return
@@ -39,26 +37,37 @@ def list_(
 def show(name: CaseName, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """Show a case's series, runs, findings and timeline."""
     from dicomnode.cli.terminal import print_json
-    from dicomnode.database.views import describe_case, find_case
+    from dicomnode.database.filters import find_case
+    from dicomnode.database.views import describe_case
 
     with node_data(config) as (_, database), database.read() as session:
         case = describe_case(session, find_case(session, name))
     (print_json if as_json else _print_case)(case)
 
 
-def reprocess(name: CaseName, config: ConfigFile = None) -> None:
-    """Analyse a case again, as a new run.
+app.command()(export)
 
-    This also releases a held case, and ends the wait of one that is still receiving.
+
+@app.command()
+def delete(
+    name: CaseName, config: ConfigFile = None, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Delete a case's images, results, findings and reviews from the node.
+
+    Its audit entries stay, and so does whatever the PACS has.
     """
-    from dicomnode.database.cases import queue_run
-    from dicomnode.database.views import find_case
+    from dicomnode.cli.terminal import say
+    from dicomnode.database.filters import find_case
+    from dicomnode.service.storage import delete_case
 
-    with node_data(config) as (_, database):
-        with database.write() as session:
+    with node_data(config) as (settings, database):
+        with database.read() as session:
             case = find_case(session, name)
-            run = queue_run(session, case, requested_by=operator())
-        _confirm(database, f"Queued run {run.number} of case {case.id}.")
+        if not yes:
+            say(f"Case {case.id} is {case.state}: {case.patient_name} ({case.patient_id}), {case.accession_number}.")
+            typer.confirm("Delete it for good?", abort=True)
+        delete_case(settings, database, case.id, operator())
+    say(f"Deleted case {case.id}.")
 
 
 def resend(
@@ -67,15 +76,20 @@ def resend(
     destination: Annotated[str | None, typer.Option(metavar="NAME", help="Only to this destination.")] = None,
 ) -> None:
     """Send a case's latest results again, under the same UIDs."""
+    from dicomnode.cli.terminal import say
     from dicomnode.database.cases import queue_resend
-    from dicomnode.database.views import find_case
+    from dicomnode.database.filters import find_case
+    from dicomnode.database.policy import Policy
 
     with node_data(config) as (settings, database):
         names = [each.name for each in ([settings.destination(destination)] if destination else settings.destinations)]
         with database.write() as session:
+            if settings.shadow or Policy.in_force(session, settings).shadow:
+                raise ProductError("shadow", "In shadow mode nothing is sent. Turn it off, and restart the node.")
             case = find_case(session, name)
             run = queue_resend(session, case, operator(), names)
-        _confirm(database, f"Queued the results of case {case.id}, run {run.number}, for {', '.join(names)}.")
+        say(f"Queued the results of case {case.id}, run {run.number}, for {', '.join(names)}.")
+        say_if_idle(settings, database, sending=True)
 
 
 def review(
@@ -92,8 +106,8 @@ def review(
     They replace an earlier review's, and change no result.
     """
     from dicomnode.cli.terminal import say
+    from dicomnode.database.filters import find_case
     from dicomnode.database.reviews import record_review
-    from dicomnode.database.views import find_case
     from dicomnode.research.grades import parse_read, segment_named
 
     grades = {}
@@ -113,18 +127,8 @@ def review(
     say(f"Recorded the review of case {case.id}.")
 
 
-def _confirm(database: "Database", message: str) -> None:
-    from dicomnode.cli.terminal import say
-    from dicomnode.database.workers import any_alive
-
-    say(message)
-    with database.read() as session:
-        if not any_alive(session):
-            say("No worker is running, so this waits until `ccta-node serve` is started.", error=True)
-
-
 def _print_case(case: dict[str, Any]) -> None:
-    from dicomnode.cli.findings import print_findings
+    from dicomnode.cli.findings import print_changes, print_findings
     from dicomnode.cli.terminal import local_time, print_table, say
 
     why = f": {case['reason']} ({case['code']})" if case["code"] else ""
@@ -134,6 +138,7 @@ def _print_case(case: dict[str, Any]) -> None:
         f"Study      {case['study_date']} {case['study_description']}",
         f"Accession  {case['accession_number']}",
         f"Study UID  {case['study_instance_uid']}",
+        *[f"Images     deleted {local_time(case['images_deleted_at'])}"] * bool(case["images_deleted_at"]),
         "",
     )
     keys = ("number", "modality", "description", "instances", "code", "reason")
@@ -142,9 +147,12 @@ def _print_case(case: dict[str, Any]) -> None:
     for run in case["runs"]:
         outcome = run["cad_rads_text"] or run["reason"] or ""
         origin = f"requested by {run['requested_by']}" if run["requested_by"] else "automatic"
+        choices = {"chosen series": run["chosen_series"], "model": run["chosen_model"], "on": run["worker"]}
+        origin += "".join(f", {what} {value}" for what, value in choices.items() if value) + ", shadow" * run["shadow"]
         say("", f"Run {run['number']} ({origin}): {run['ending'] or 'not finished'}. {outcome}")
         for delivery in run["deliveries"]:
             stored = f"{delivery['stored']} of {len(run['objects'])} objects stored"
+            stored += " and committed" * delivery["committed"]
             due = f", next try {local_time(delivery['due_at'])}" if delivery["due_at"] else ""
             say(f"  to {delivery['destination']}: {delivery['state']}, {stored}{due}. {delivery['reason'] or ''}")
     for each in case["reviews"]:
@@ -154,5 +162,8 @@ def _print_case(case: dict[str, Any]) -> None:
     if case["findings"]:
         say("")
         print_findings(case["findings"])
+    if case["changes"] is not None:
+        say("")
+        print_changes(case["changes"])
     say("")
     print_entries(case["timeline"])

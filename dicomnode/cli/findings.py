@@ -40,3 +40,10 @@ def print_findings(findings: dict[str, Any]) -> None:
     )
     say("", findings["cad_rads"]["text"], *findings["notes"], *_burden(findings), findings["source"]["note"])
     say(f"For research use; unverified. {findings['model']['trained_on']}")
+
+
+def print_changes(changes: list[dict[str, Any]]) -> None:
+    if changes:
+        print_table(("Changed", "Previous run", "This run"), ([*each.values()] for each in changes))
+    else:
+        say("Nothing changed from the previous run.")

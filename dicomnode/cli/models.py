@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ai_core.errors import ProductError
-from dicomnode.cli.options import AsJson, ConfigFile, Device, node_data, operator
+from dicomnode.cli.options import AsJson, ConfigFile, Device, EngineName, node_data, operator
 
 if TYPE_CHECKING:
     from ai_core.models.bundle import Bundle
@@ -27,12 +27,6 @@ def _known(config: Path | None) -> tuple[dict[str, Path], Path]:
         return {BUNDLED_ID: BUNDLED}, BUNDLED
     store = ModelStore(load_settings(config).data_dir)
     return store.folders(), store.active
-
-
-def _checked(folder: Path, device: str) -> "Bundle":
-    from ai_core.models.check import check
-
-    return check(folder, device)
 
 
 def _described(bundle: "Bundle") -> dict[str, Any]:
@@ -81,13 +75,15 @@ def check(
     ] = None,
     config: ConfigFile = None,
     device: Device = "auto",
+    engine: EngineName = "onnx",
     as_json: AsJson = False,
 ) -> None:
     """Verify a bundle's checksums, run each of its networks, and show what it records."""
+    from ai_core.models.check import check as checked
     from dicomnode.cli.terminal import print_json, print_table, say
 
     folders, active = _known(config)
-    bundle = _checked(folders.get(name, Path(name)) if name else active, device)
+    bundle = checked(folders.get(name, Path(name)) if name else active, device, engine)
     if as_json:
         print_json(_described(bundle))
         return
@@ -113,7 +109,7 @@ def activate(
 
     with node_data(config) as (settings, database):
         store = ModelStore(settings.data_dir)
-        bundle = _checked(store.folders().get(name, Path(name)), "cpu")
+        bundle = store.checked(name, settings.engine)
         with database.write() as session:
             audit.record(session, operator(), "model_activated", model=bundle.info.checksum[:16])
             store.activate(bundle)

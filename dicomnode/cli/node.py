@@ -1,4 +1,4 @@
-"""Commands that run a node: `serve` and `demo`."""
+"""Commands that run a node: `serve`, `worker` and `demo`."""
 
 from functools import partial
 from pathlib import Path
@@ -14,16 +14,29 @@ def serve(config: ConfigFile = None) -> None:
 
     Logs to standard error, and stops in good order on SIGTERM or Ctrl-C.
     """
+    _run(config, serving=True)
+
+
+def worker(config: ConfigFile = None) -> None:
+    """Analyse studies from the node's queue, on this or another host.
+
+    Other hosts need the node's PostgreSQL database, and its data_dir on shared storage.
+    """
+    _run(config, serving=False)
+
+
+def _run(config: Path | None, serving: bool) -> None:
     from dicomnode.settings import load_settings
 
     settings = load_settings(config)
 
     from dicomnode.logs import configure_logging
     from dicomnode.service.models import ActiveAnalyzer
-    from dicomnode.service.node import serve_until_signalled
+    from dicomnode.service.node import running_node, running_worker, until_signalled
 
-    configure_logging()
-    serve_until_signalled(settings, partial(ActiveAnalyzer, settings.device, settings.data_dir))
+    configure_logging(log_format=settings.log_format)
+    load = partial(ActiveAnalyzer, settings.device, settings.data_dir, engine=settings.engine)
+    until_signalled(running_node(settings, load) if serving else running_worker(settings, load))
 
 
 def demo(out: Out = Path("demo-output")) -> None:

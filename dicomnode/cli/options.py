@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from getpass import getuser
+from os import environ
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +19,9 @@ ConfigFile = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where to write; made if missing.")]
 Device = Annotated[
     Literal["auto", "cpu", "cuda"], typer.Option(envvar="CCTA_NODE_DEVICE", help="Where the networks run.")
+]
+EngineName = Annotated[
+    Literal["onnx", "torch"], typer.Option("--engine", envvar="CCTA_NODE_ENGINE", help="What runs the networks.")
 ]
 BundleFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Instead of the bundled weights.")
@@ -35,9 +39,9 @@ Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="
 
 
 def operator() -> str:
-    """Who the audit trail names."""
+    """Who the audit trail names: under sudo, the person rather than the service's user."""
     try:
-        return f"user:{getuser()}"
+        return f"user:{environ.get('SUDO_USER') or getuser()}"
     except (KeyError, OSError):  # a container's user may have no name
         return "user:unnamed"
 
@@ -48,5 +52,17 @@ def node_data(config: Path | None) -> Iterator[tuple["Settings", "Database"]]:
     from dicomnode.settings import load_settings
 
     settings = load_settings(config)
-    with closing(Database(settings.data_dir)) as database:
+    with closing(Database(settings.data_dir, settings.database_url)) as database:
         yield settings, database
+
+
+def say_if_idle(settings: "Settings", database: "Database", sending: bool = False) -> bool:
+    """Whether no process is there to act on what was queued. Only `serve` sends."""
+    from dicomnode.cli.terminal import say
+    from dicomnode.database.workers import SERVER, alive
+
+    with database.read() as session:
+        running = alive(session, settings.heartbeat_seconds)
+    if idle := (SERVER not in running if sending else not running):
+        say("No worker is running, so this waits until `ccta-node serve` is started.", error=True)
+    return idle

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dicomnode.cli.options import BundleFolder, CalciumScan, Device, Out, WithGraft, WithStent
+from dicomnode.cli.options import BundleFolder, CalciumScan, Device, EngineName, Out, WithGraft, WithStent
 from reporting.run import ResultOptions, SrClass
 
 _NO_SUITABLE_SERIES = 3
@@ -18,6 +18,7 @@ def analyze(
     out: Out,
     bundle: BundleFolder = None,
     device: Device = "auto",
+    engine: EngineName = "onnx",
     sr_class: Annotated[SrClass, typer.Option(help="Of the TID 1500 report.")] = "comprehensive",
     pdf: Annotated[bool, typer.Option("--pdf", help="Also the report as an encapsulated PDF.")] = False,
     segmentation: Annotated[bool, typer.Option("--segmentation", help="Also the lumen as a DICOM SEG.")] = False,
@@ -38,7 +39,7 @@ def analyze(
 
         silence_dicom_libraries()
         options = ResultOptions(sr_class, pdf=pdf, segmentation=segmentation)
-        outcome = analyze_folder(path, out, load_analyzer(device, bundle), show, options)
+        outcome = analyze_folder(path, out, load_analyzer(device, bundle, engine), show, options)
     if len(outcome.series) > 1:
         rows = ((each.number, each.description, each.code, each.reason) for each in outcome.series)
         print_table(("Series", "Description", "Verdict", "Reason"), rows)

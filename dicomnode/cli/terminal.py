@@ -63,8 +63,11 @@ def _console(error: bool = False) -> Console:
     return Console(file=stream, width=None if stream.isatty() else _WIDTH_IN_A_PIPE)
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def _text(value: object) -> Text:
-    written = "" if value is None else str(value)
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in written)
+    shown = printable("" if value is None else str(value))
     encoding = sys.stdout.encoding or "utf-8"
     return Text(shown.encode(encoding, "backslashreplace").decode(encoding))

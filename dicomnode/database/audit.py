@@ -1,7 +1,7 @@
 """The audit trail: who did what to which case, each entry sealed with a hash of the one before."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -12,6 +12,7 @@ from ai_core.errors import ProductError
 from dicomnode.database.tables import AuditEntry, AuditHead, now
 
 NODE = "node"  # the actor of what happens by itself
+SEALED = ("number", "at", "actor", "action", "case_id", "detail")
 Detail = str | int | None
 
 
@@ -46,6 +47,12 @@ def verify(session: Session) -> ChainEnd:
     return end
 
 
+def exported(session: Session) -> Iterator[dict[str, Detail]]:
+    """Every entry exactly as it was hashed, so that the chain can be checked elsewhere."""
+    for entry in session.scalars(select(AuditEntry).order_by(AuditEntry.number).execution_options(yield_per=1000)):
+        yield _sealed(entry) | {"digest": entry.digest}
+
+
 def _follow(entries: Iterable[AuditEntry]) -> ChainEnd:
     end = ChainEnd(0, "")
     for entry in entries:
@@ -57,10 +64,13 @@ def _follow(entries: Iterable[AuditEntry]) -> ChainEnd:
     return end
 
 
-def _digest(entry: AuditEntry, previous: str) -> str:
+def _sealed(entry: AuditEntry) -> dict[str, Detail]:
     at = entry.at.isoformat(timespec="microseconds")
-    fields = [previous, entry.number, at, entry.actor, entry.action, entry.case_id, entry.detail]
-    return sha256(json.dumps(fields).encode()).hexdigest()
+    return {name: at if name == "at" else getattr(entry, name) for name in SEALED}
+
+
+def _digest(entry: AuditEntry, previous: str) -> str:
+    return sha256(json.dumps([previous, *_sealed(entry).values()]).encode()).hexdigest()
 
 
 def _broken(problem: str) -> ProductError:

@@ -8,10 +8,12 @@ from sqlalchemy.orm import Session
 
 from ai_core.errors import ProductError
 from dicomnode.database import audit
-from dicomnode.database.states import TRANSITIONS, DeliveryState, Event
+from dicomnode.database.images import IMAGES_DELETED, lacks_images
+from dicomnode.database.states import TRANSITIONS, DeliveryState, Event, State
 from dicomnode.database.tables import Case, Delivery, Run, now
 from dicomnode.processing.outcome import Ending
 
+SHADOW = ProductError("shadow", "In shadow mode nothing is sent.")
 _LAST_EVENT = {
     Ending.REPORTED: Event.COMPLETED,
     Ending.REFUSED: Event.REFUSED,
@@ -30,13 +32,17 @@ def advance(
     why: ProductError | None = None,
 ) -> None:
     """The only way in which a case changes its state."""
-    after = TRANSITIONS.get((case.state, event))
-    if after is None:
-        raise ProductError("wrong_state", f"Case {case.id} is {case.state}, so this cannot be done now.")
+    after = _state_after(case, event)
     if after is not case.state or event not in (Event.IMAGES_ARRIVED, Event.PATIENT_CHANGED):  # those come per image
         audit.record(session, actor, event, case.id, state=after, code=why.code if why else None)
     case.state, case.due_at = after, due_at
     case.code, case.reason = (why.code, why.message) if why else (None, None)
+
+
+def _state_after(case: Case, event: Event) -> State:
+    if (case.state, event) not in TRANSITIONS:
+        raise ProductError("wrong_state", f"Case {case.id} is {case.state}, so this cannot be done now.")
+    return TRANSITIONS[case.state, event]
 
 
 def queue_run(session: Session, case: Case, requested_by: str | None = None) -> Run:
@@ -49,6 +55,30 @@ def queue_run(session: Session, case: Case, requested_by: str | None = None) -> 
         case.runs.append(run)
     run.requested_by = requested_by or run.requested_by
     return run
+
+
+def queue_reprocess(session: Session, case: Case, actor: str, series: str | None, model: str | None) -> Run:
+    """`series` is the number or UID of one of the case's series, and `model` the id of a bundle."""
+    chosen = check_reprocess(session, case, series)
+    run = queue_run(session, case, actor)
+    run.chosen_series, run.chosen_model = chosen, model
+    if chosen or model:
+        number = next((each.number for each in case.series if each.series_instance_uid == chosen), None)
+        audit.record(session, actor, "input_chosen", case.id, series=number, model=model)
+    return run
+
+
+def check_reprocess(session: Session, case: Case, series: str | None) -> str | None:
+    """Raises what stands against it, and otherwise returns the chosen series' UID."""
+    _state_after(case, Event.REPROCESS_REQUESTED)
+    named = [each for each in case.series if series in (each.series_instance_uid, str(each.number))]
+    if series is not None and len(named) != 1:
+        advice = "give its Series Instance UID" if named else "`cases show` lists them"
+        raise ProductError("no_such_series", f"Case {case.id} has {len(named) or 'no'} series {series!r}: {advice}.")
+    chosen = named[0].series_instance_uid if named else None
+    if lacks_images(session, case, chosen):
+        raise IMAGES_DELETED
+    return chosen
 
 
 def queue_resend(session: Session, case: Case, actor: str, destinations: Sequence[str]) -> Run:
@@ -89,7 +119,8 @@ def settle(session: Session, case: Case, run: Run) -> None:
     elif failed := next((delivery for delivery in latest if delivery.state is DeliveryState.FAILED), None):
         advance(session, case, Event.FAILED, why=last_error(failed))
     else:
-        advance(session, case, _LAST_EVENT[run.ending], why=last_error(run))
+        withheld = SHADOW if run.shadow and run.objects and not run.deliveries else None
+        advance(session, case, _LAST_EVENT[run.ending], why=last_error(run) or withheld)
 
 
 def last_error(row: Run | Delivery) -> ProductError | None:

@@ -34,7 +34,8 @@ class Event(StrEnum):
 
 
 _S, _E = State, Event
-AT_REST = frozenset({_S.DONE, _S.SKIPPED, _S.REFUSED, _S.FAILED})
+FINISHED = frozenset({_S.DONE, _S.SKIPPED, _S.REFUSED})
+AT_REST = FINISHED | {_S.FAILED}
 IN_ANALYSIS = frozenset({_S.QUEUED, _S.ANALYSING})
 
 TRANSITIONS: dict[tuple[State, Event], State] = {

@@ -84,6 +84,7 @@ class Case(Base):
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
     last_image_at: Mapped[datetime] = mapped_column(default=now)
     due_at: Mapped[datetime | None]
+    images_deleted_at: Mapped[datetime | None]  # null while it has any received file
 
     series: Mapped[list["Series"]] = relationship(cascade=_OWNED, order_by="Series.id")
     runs: Mapped[list["Run"]] = relationship(back_populates="case", cascade=_OWNED, order_by="Run.number")
@@ -125,6 +126,7 @@ class Instance(Base):
     size_bytes: Mapped[int] = mapped_column(BigInteger)
     patient_digest: Mapped[str]
     received_at: Mapped[datetime] = mapped_column(default=now)
+    kept: Mapped[bool] = mapped_column(default=True)  # the row outlives its file, to recognise the image if it returns
 
 
 class Run(Base):
@@ -137,6 +139,10 @@ class Run(Base):
     case_id: Mapped[int] = _parent("cases")
     number: Mapped[int]
     requested_by: Mapped[str | None]  # null for an automatic run
+    chosen_series: Mapped[str | None]  # by the operator: a Series Instance UID, and the id of a bundle
+    chosen_model: Mapped[str | None]
+    shadow: Mapped[bool] = mapped_column(default=False)  # it ended in shadow mode
+    worker: Mapped[str | None]  # the last to take it up
     uid_seed: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=1)  # only work that carries the present value may change the row
     failures: Mapped[int] = mapped_column(default=0)
@@ -156,6 +162,11 @@ class Run(Base):
     findings: Mapped["Findings | None"] = relationship(cascade=_OWNED)
     objects: Mapped[list["ResultObject"]] = relationship(cascade=_OWNED, order_by="ResultObject.id")
     deliveries: Mapped[list["Delivery"]] = relationship(back_populates="run", cascade=_OWNED, order_by="Delivery.id")
+
+    @property
+    def content(self) -> dict[str, Any] | None:
+        """Its findings.json, if it ended with a report."""
+        return self.findings.content if self.findings else None
 
 
 class Findings(Base):
@@ -195,6 +206,8 @@ class Delivery(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     due_at: Mapped[datetime | None] = mapped_column(default=now)
     ended_at: Mapped[datetime | None]
+    transaction_root: Mapped[str | None] = mapped_column(index=True)  # of its storage commitment requests' UIDs
+    committed: Mapped[bool] = mapped_column(default=False)
 
     run: Mapped[Run] = relationship(back_populates="deliveries")
     receipts: Mapped[list["Receipt"]] = relationship(cascade=_OWNED)
@@ -256,3 +269,12 @@ class Worker(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     seen_at: Mapped[datetime]
+
+
+class SharedValue(Base):
+    """What every process of an installation must agree on."""
+
+    __tablename__ = "shared_values"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[Any] = mapped_column(JSON)

@@ -1,55 +1,55 @@
-"""Finding cases, and what listings say about them, as values ready for JSON."""
+"""What listings say about cases, as values ready for JSON."""
 
 import json
-import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, func, or_, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
-from ai_core.errors import ProductError
-from dicomnode.database.states import State
-from dicomnode.database.tables import AuditEntry, Case, Instance, Run
+from dicomnode.database.changes import changes
+from dicomnode.database.filters import CaseFilter
+from dicomnode.database.tables import AuditEntry, Case, Findings, Instance, Review, Run
 
 Row = dict[str, Any]
+_SUMMARY = (*Case.__table__.columns, Run.category.label("cad_rads"), Run.cad_rads_text)
+_REVIEW = "reader category segments agatston created_at"
+_AT_ONCE = 200
 
 
-def find_case(session: Session, name: str) -> Case:
-    """By case id, accession number or Study Instance UID. Several matches are an error that lists them."""
-    name = name.strip()
-    matches = [Case.study_instance_uid == name, Case.accession_number == name]
-    if re.fullmatch(r"[1-9][0-9]{0,8}", name):
-        matches.append(Case.id == int(name))
-    cases = session.scalars(select(Case).where(or_(*matches)).order_by(Case.id)).all() if name else []
-    if not cases:
-        raise ProductError("no_such_case", f"No case has the id, accession number or Study Instance UID {name!r}.")
-    if len(cases) > 1:
-        lines = (f"  case {case.id}, accession {case.accession_number!r}, {case.study_instance_uid}" for case in cases)
-        advice = f"{name!r} matches {len(cases)} cases, so nothing was done. Name one by its Study Instance UID:"
-        raise ProductError("ambiguous_case", "\n".join([advice, *lines]))
-    return cases[0]
+def list_cases(session: Session, wanted: CaseFilter) -> list[Row]:
+    return [_plain(row) for row in session.execute(wanted.select(*_SUMMARY)).mappings()]
 
 
-def list_cases(session: Session, state: State | None = None, limit: int | None = None) -> list[Row]:
-    """Newest first."""
-    query = _summaries().order_by(Case.id.desc()).limit(limit)
-    return [_plain(row) for row in session.execute(query.where(Case.state == state) if state else query).mappings()]
+def cases_with_findings(session: Session, wanted: CaseFilter) -> Iterator[Row]:
+    """A few at a time, as findings are large. Each comes with its latest review."""
+    cases = list_cases(session, wanted)
+    for start in range(0, len(cases), _AT_ONCE):
+        some = {case["id"]: case for case in cases[start : start + _AT_ONCE]}
+        latest = CaseFilter().select(Case.id, Run.number, Findings.content).outerjoin(Findings)
+        runs = {row.id: (row.number, row.content) for row in session.execute(latest.where(Case.id.in_(some)))}
+        reviews = session.scalars(select(Review).where(Review.case_id.in_(some)).order_by(Review.id))
+        reviewed = {review.case_id: _columns(review, _REVIEW) for review in reviews}
+        for case_id, case in some.items():
+            number, findings = runs.get(case_id, (None, None))
+            yield case | {"run": number, "findings": findings, "review": reviewed.get(case_id)}
 
 
 def describe_case(session: Session, case: Case) -> Row:
     counts = select(Instance.series_id, func.count()).where(Instance.case_id == case.id).group_by(Instance.series_id)
     instances = dict(session.execute(counts).all())
-    run = case.last_run
-    return _plain(session.execute(_summaries().where(Case.id == case.id)).mappings().one()) | {
+    findings = [run.content for run in [each for each in case.runs if each.ending][-2:]]
+    return list_cases(session, CaseFilter(case_id=case.id))[0] | {
         "series": [
             _columns(series, "series_instance_uid number modality description code reason")
             | {"instances": instances.get(series.id, 0)}
             for series in sorted(case.series, key=lambda series: series.number or 0)
         ],
         "runs": [_describe_run(run) for run in case.runs],
-        "reviews": [_columns(each, "reader category segments agatston created_at") for each in case.reviews],
-        "findings": run.findings.content if run and run.findings else None,
+        "reviews": [_columns(each, _REVIEW) for each in case.reviews],
+        "findings": findings[-1] if findings else None,
+        "changes": changes(*findings) if len(findings) == 2 else None,
         "timeline": list_audit(session, case.id),
     }
 
@@ -64,19 +64,13 @@ def list_audit(session: Session, case_id: int | None = None, limit: int | None =
     ]
 
 
-def _summaries() -> Select[Any]:
-    other = aliased(Run)
-    last = select(func.max(other.number)).where(other.case_id == Case.id, other.ending.is_not(None)).scalar_subquery()
-    columns: list[Any] = [*Case.__table__.columns, Run.category.label("cad_rads"), Run.cad_rads_text]
-    return select(*columns).select_from(Case).outerjoin(Run, (Run.case_id == Case.id) & (Run.number == last))
-
-
 def _describe_run(run: Run) -> Row:
     facts = "number requested_by ending cad_rads_text code reason model_checksum device created_at ended_at"
-    return _columns(run, facts) | {
+    return _columns(run, f"{facts} chosen_series chosen_model shadow worker") | {
         "objects": [_columns(each, "sop_instance_uid sop_class_uid path") for each in run.objects],
         "deliveries": [
-            _columns(each, "destination state failures code reason due_at ended_at") | {"stored": len(each.receipts)}
+            _columns(each, "destination state failures code reason due_at ended_at committed")
+            | {"stored": len(each.receipts)}
             for each in run.deliveries
         ],
     }

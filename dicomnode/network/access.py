@@ -4,10 +4,10 @@ import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from dicomnode.settings import Source
+from dicomnode.settings import Peer, Source
 
 
-def is_allowed(sources: Sequence[Source], ae_title: str, address: str) -> bool:
+def is_allowed(sources: Sequence[Source | Peer], ae_title: str, address: str) -> bool:
     """Title and address must match the same entry. With no entries, any caller on loopback is allowed."""
     caller = ip_address(address)
     if isinstance(caller, IPv6Address) and caller.ipv4_mapped:

@@ -3,9 +3,9 @@
 import socket
 from enum import IntEnum
 
-from pynetdicom import AE, evt
+from pynetdicom import AE, Association, evt
 
-_MAX_PDU_BYTES = 2**20
+MAX_PDU_BYTES = 2**20
 
 
 class StoreStatus(IntEnum):
@@ -17,14 +17,18 @@ class StoreStatus(IntEnum):
 
 def application_entity(ae_title: str, timeout_s: float) -> AE:
     entity = AE(ae_title)
-    entity.maximum_pdu_size = _MAX_PDU_BYTES
+    entity.maximum_pdu_size = MAX_PDU_BYTES
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = timeout_s
     return entity
 
 
+def connection_of(association: Association) -> socket.socket:
+    assert association.dul.socket and association.dul.socket.socket
+    return association.dul.socket.socket
+
+
 def _tune_socket(event: evt.Event) -> None:
-    assert event.assoc.dul.socket and event.assoc.dul.socket.socket
-    connection = event.assoc.dul.socket.socket
+    connection = connection_of(event.assoc)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small messages wait for a delayed ACK
     connection.settimeout(event.assoc.network_timeout)  # pynetdicom's own timers do not end a stall within a PDU
 

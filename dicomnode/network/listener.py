@@ -1,7 +1,8 @@
-"""The storage SCP: C-ECHO and C-STORE."""
+"""What the node answers: C-ECHO, C-STORE, and reports on the storage commitment that it asked for."""
 
 import logging
 from collections.abc import Callable, Sequence
+from threading import Thread
 from time import monotonic
 
 from pydicom import Dataset
@@ -11,10 +12,16 @@ from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
-from dicomnode.intake.limits import CT_CLASSES, DECODERS
+from dicomnode.intake.limits import CT_CLASSES, DECODERS, MAX_INSTANCE_BYTES
+from dicomnode.logs import about
+from dicomnode.metrics import OBJECTS
 from dicomnode.network.access import is_allowed
+from dicomnode.network.commitment import COMMITMENT, OnReport, report_handler
 from dicomnode.network.entity import TUNE_SOCKET, StoreStatus, application_entity
-from dicomnode.settings import Listen, Source
+from dicomnode.network.oversize import OversizeGuard
+from dicomnode.network.server import Server, naming_the_port
+from dicomnode.network.tls import server_context
+from dicomnode.settings import Listen, Peer, Source
 
 log = logging.getLogger(__name__)
 
@@ -26,26 +33,34 @@ _MAX_COMMENT_LENGTH = 64
 
 
 class Listener:
-    """Listens from the moment it is made."""
+    """Listens from the moment it is made. `committers` may call to report, whether or not they are sources."""
 
-    def __init__(self, listen: Listen, sources: Sequence[Source], store: Store) -> None:
-        self._sources, self._store = sources, store
+    def __init__(
+        self,
+        listen: Listen,
+        sources: Sequence[Source],
+        store: Store,
+        committers: Sequence[Peer] = (),
+        on_report: OnReport = lambda transaction, safe: None,
+    ) -> None:
+        self._sources, self._store, self._committers = sources, store, committers
+        self._oversize = OversizeGuard(MAX_INSTANCE_BYTES)
         self._entity = application_entity(listen.ae_title, listen.idle_seconds)
         self._entity.maximum_associations = listen.max_associations
         self._entity.add_supported_context(Verification)
         handlers: list[evt.EventHandlerType] = [
             TUNE_SOCKET,
             (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_PDU_RECV, self._oversize.on_pdu),
             (evt.EVT_C_STORE, self._on_store),
+            report_handler(on_report),
             (evt.EVT_CONN_CLOSE, _on_close),
         ]
-        try:
-            server = self._entity.start_server((listen.host, listen.port), block=False, evt_handlers=handlers)
-        except OSError as error:
-            message = f"Cannot listen on {listen.host} port {listen.port}: {error.strerror}."
-            raise ProductError("cannot_listen", message) from error
-        assert server is not None
+        address, tls = (listen.host, listen.port), server_context(listen.tls) if listen.tls else None
+        with naming_the_port(*address):
+            server = self._entity.make_server(address, ssl_context=tls, evt_handlers=handlers, server_class=Server)
         server.socket.listen(listen.max_associations)  # type: ignore[union-attr]
+        Thread(target=server.serve_forever, daemon=True).start()
         self._server = server
         self.port: int = server.server_address[1]
 
@@ -63,16 +78,19 @@ class Listener:
         association, request = event.assoc, event.assoc.requestor.primitive
         assert request is not None
         address = association.requestor.address
-        if not is_allowed(self._sources, request.calling_ae_title, address):
+        may_store = is_allowed(self._sources, request.calling_ae_title, address)
+        may_report = bool(self._committers) and is_allowed(self._committers, request.calling_ae_title, address)
+        if not (may_store or may_report):
             problem, diagnostic = "it is not among the sources", _CALLING_TITLE_UNKNOWN
         elif request.called_ae_title != self._entity.ae_title:
             problem, diagnostic = f"it called {request.called_ae_title!r}", _CALLED_TITLE_UNKNOWN
         else:
             wanted = {context.abstract_syntax for context in request.presentation_context_definition_list}
-            association.acceptor.supported_contexts = [
-                *association.acceptor.supported_contexts,
-                *(build_context(each, _syntaxes(each)) for each in wanted if each and _is_storage(each)),
-            ]
+            contexts = [build_context(uid, _syntaxes(uid)) for uid in wanted if may_store and uid and _is_storage(uid)]
+            if self._committers:  # a PACS may report under the title that it sends with
+                contexts.append(build_context(COMMITMENT))
+                contexts[-1].scu_role = contexts[-1].scp_role = True
+            association.acceptor.supported_contexts = [*association.acceptor.supported_contexts, *contexts]
             return
         log.warning("rejected %r at %s: %s", request.calling_ae_title, address, problem)
         association.acse.send_reject(_PERMANENT, _SERVICE_USER, diagnostic)
@@ -83,13 +101,15 @@ class Listener:
         response = Dataset()
         response.Status = StoreStatus.SUCCESS.value
         try:
+            self._oversize.check(event.request.DataSet)  # type: ignore[union-attr]
             self._store(event.encoded_dataset(), sender)
         except (UnsuitableInput, PassingFault) as error:
-            log.warning("did not store an object from %s: %s (%s)", sender, error.message, error.code)
+            log.warning("did not store an object from %s: %s", sender, error.message, extra=about(code=error.code))
             response.Status, response.ErrorComment = _status(error).value, error.message[:_MAX_COMMENT_LENGTH]
         except Exception:
             log.exception("did not store an object from %s", sender)
             raise
+        OBJECTS.labels(f"{response.Status:04X}").inc()
         return response
 
 

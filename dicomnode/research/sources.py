@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ai_core.analyzer import Analyzer
@@ -16,8 +15,8 @@ from ai_core.findings.analysis import Analysis
 from ai_core.findings.tree import CoronaryTree
 from ai_core.geometry.volume import Volume
 from ai_core.grading.straightened import Straightened
+from dicomnode.database.images import image_paths, lacks_images
 from dicomnode.database.reviews import latest_reads
-from dicomnode.database.tables import Instance
 from dicomnode.intake import nifti
 from dicomnode.intake.instances import find_files, read_study, text
 from dicomnode.intake.selection import select as select_stacks
@@ -78,8 +77,10 @@ def folder_sources(folder: Path, reads: Reads, csv_path: Path) -> list[Source]:
 def reviewed_sources(session: Session, data_dir: Path) -> list[Source]:
     sources = []
     for case, read in latest_reads(session):
-        paths = session.scalars(select(Instance.path).filter_by(case_id=case.id).order_by(Instance.id))
-        sources.append(Source(f"case {case.id}", tuple(data_dir / path for path in paths), read))
+        if not lacks_images(session, case):
+            sources.append(
+                Source(f"case {case.id}", tuple(data_dir / each for each in image_paths(session, case)), read)
+            )
     return sources
 
 

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -14,7 +15,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from ai_core.errors import PassingFault, ProductError
-from dicomnode.logs import configure_logging
+from dicomnode.logs import LogFormat, configure_logging
 from dicomnode.processing.analyzer import VolumeAnalyzer
 from dicomnode.processing.outcome import History, Outcome
 from dicomnode.processing.study import explain_failure, process_study
@@ -22,7 +23,7 @@ from reporting import RunInfo
 
 log = logging.getLogger(__name__)
 
-LoadAnalyzer = Callable[[], VolumeAnalyzer]  # must be picklable
+LoadAnalyzer = Callable[[Path | None], VolumeAnalyzer]  # for a bundle, or for the active one; must be picklable
 _LOAD_SECONDS = 600
 
 
@@ -32,6 +33,8 @@ class Job:
     run: RunInfo
     history: History
     failure: ProductError | None = None  # when set, only the page that explains it is wanted
+    series: str | None = None  # the operator's choices
+    bundle: Path | None = None
 
 
 class Stopping(Exception):
@@ -41,8 +44,8 @@ class Stopping(Exception):
 class AnalysisProcess:
     """Takes one job at a time, and starts a new child whenever the last one has gone."""
 
-    def __init__(self, load_analyzer: LoadAnalyzer, timeout_s: float) -> None:
-        self._load_analyzer, self._timeout_s = load_analyzer, timeout_s
+    def __init__(self, load_analyzer: LoadAnalyzer, timeout_s: float, log_format: LogFormat = "text") -> None:
+        self._load_analyzer, self._timeout_s, self._log_format = load_analyzer, timeout_s, log_format
         self._child: BaseProcess | None = None
         self._pipe: Connection
         self._one_job, self._child_lock = Lock(), Lock()
@@ -55,7 +58,7 @@ class AnalysisProcess:
             if self._stopped:
                 raise Stopping
             self._pipe, far_end = context.Pipe()
-            child = context.Process(target=_serve, args=(far_end, self._load_analyzer), daemon=True)
+            child = context.Process(target=_serve, args=(far_end, self._load_analyzer, self._log_format), daemon=True)
             child.start()
             self._child = child
             far_end.close()
@@ -103,27 +106,28 @@ class AnalysisProcess:
                 self._child = None
 
 
-def _serve(pipe: Connection, load_analyzer: LoadAnalyzer) -> None:
+def _serve(pipe: Connection, load_analyzer: LoadAnalyzer, log_format: LogFormat) -> None:
     for signal_number in (signal.SIGINT, signal.SIGTERM):  # they may reach the whole group; the node decides
         signal.signal(signal_number, signal.SIG_IGN)
     Thread(target=_exit_with_parent, daemon=True).start()
-    configure_logging()
+    configure_logging(log_format=log_format)
+    analyzer_for = lru_cache(maxsize=2)(load_analyzer)
     try:
-        analyzer = load_analyzer()
+        analyzer_for(None)
     except Exception as error:
         pipe.send(_as_product_error(error))
         return
     with suppress(EOFError, BrokenPipeError):
         pipe.send(None)
         while True:
-            pipe.send(carry_out(pipe.recv(), analyzer))
+            pipe.send(carry_out(pipe.recv(), analyzer_for))
 
 
-def carry_out(job: Job, analyzer: VolumeAnalyzer) -> Outcome | ProductError:
+def carry_out(job: Job, analyzer_for: LoadAnalyzer) -> Outcome | ProductError:
     try:
         if job.failure:
-            return explain_failure(job.paths, job.failure, job.run)
-        return process_study(job.paths, analyzer, job.run, history=job.history)
+            return explain_failure(job.paths, job.failure, job.run, job.series)
+        return process_study(job.paths, analyzer_for(job.bundle), job.run, history=job.history, series=job.series)
     except Exception as error:
         return _as_product_error(error)
 

@@ -7,7 +7,6 @@ from io import BytesIO
 
 from pydicom import Dataset
 from sqlalchemy import select, update
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from ai_core.errors import PassingFault, ProductError
@@ -18,7 +17,9 @@ from dicomnode.database.states import IN_ANALYSIS, Event, State
 from dicomnode.database.tables import Case, Instance, Series, now
 from dicomnode.files import write_durably
 from dicomnode.intake.instances import NOT_CT, is_ct, patient_identity, read_header, series_number, text
+from dicomnode.logs import about
 from dicomnode.service.layout import image_path
+from dicomnode.service.storage import check_free_space
 from dicomnode.settings import Settings
 from reporting import is_own_result
 
@@ -29,7 +30,7 @@ _HELD = ProductError("patient_changed", "Images were sent again with other patie
 
 class Inbox:
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._data_dir, self._database = settings.data_dir, database
+        self._settings, self._data_dir, self._database = settings, settings.data_dir, database
         self._quiet = timedelta(seconds=settings.quiet_seconds)
 
     def receive(self, content: bytes, sender: str) -> None:
@@ -38,13 +39,14 @@ class Inbox:
             return
         path = image_path(text(header, "StudyInstanceUID"), content)
         try:
+            check_free_space(self._settings, len(content))
             write_durably(self._data_dir / path, content)
             with self._database.write() as session:
+                if not (self._data_dir / path).exists():  # the case was deleted meanwhile; under this lock none is
+                    write_durably(self._data_dir / path, content)
                 self._record(session, header, path, len(content), sender)
         except OSError as error:
             raise PassingFault("storage_fault", f"Cannot write the file: {error.strerror}.") from error
-        except OperationalError as error:
-            raise PassingFault("storage_fault", f"Cannot write to the database: {error.orig}.") from error
 
     def restart_quiet_periods(self) -> None:
         """Silence while the node was down does not show that a study is complete."""
@@ -67,7 +69,7 @@ class Inbox:
         case = self._case(session, header, sender)
         uid = text(header, "SOPInstanceUID")
         instance = session.scalar(select(Instance).filter_by(case_id=case.id, sop_instance_uid=uid))
-        if instance and instance.path == path:
+        if instance and instance.path == path and instance.kept:
             return
         patient_digest = sha256(repr(patient_identity(header)).encode()).hexdigest()
         patient_changed = instance is not None and instance.patient_digest != patient_digest
@@ -75,6 +77,7 @@ class Inbox:
         instance = instance or Instance(case_id=case.id, sop_instance_uid=uid)
         instance.series_id, instance.path, instance.size_bytes = series.id, path, size_bytes
         instance.patient_digest, instance.received_at = patient_digest, now()
+        instance.kept, case.images_deleted_at = True, None
         session.add(instance)
         if not is_ct(header):
             return
@@ -99,7 +102,7 @@ class Inbox:
             session.add(case)
             session.flush()
             audit.record(session, sender, "case_opened", case.id)
-            log.info("case %d: receiving from %s", case.id, sender)
+            log.info("receiving from %s", sender, extra=about(case.id))
         return case
 
 
@@ -120,7 +123,7 @@ def _series(session: Session, case: Case, header: Dataset, sender: str) -> Serie
 def _hold(session: Session, case: Case, header: Dataset, sender: str) -> None:
     """Results that have not left yet name the earlier patient, so they stay here."""
     if case.state is not State.HELD:
-        log.warning("case %d: held (%s)", case.id, _HELD.code)
+        log.warning("held", extra=about(case.id, _HELD.code))
     advance(session, case, Event.PATIENT_CHANGED, actor=sender, why=_HELD)
     cancel_deliveries(delivery for run in case.runs for delivery in run.deliveries)
     _copy_patient_and_study(header, case)

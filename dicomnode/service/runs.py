@@ -1,4 +1,4 @@
-"""Carrying out runs, and deciding which outcomes deserve to be one."""
+"""Carrying out runs, and recording how they end."""
 
 import logging
 from dataclasses import replace
@@ -8,18 +8,24 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ai_core.errors import PassingFault, ProductError
-from dicomnode.database import audit
+from dicomnode import metrics
+from dicomnode.database import audit, workers
 from dicomnode.database.cases import advance, last_error, queue_deliveries, settle
-from dicomnode.database.engine import Database
-from dicomnode.database.states import IN_ANALYSIS, Event
-from dicomnode.database.tables import Case, Findings, Instance, ResultObject, Run, now
+from dicomnode.database.engine import Database, DatabaseFault
+from dicomnode.database.images import IMAGES_DELETED, image_paths, lacks_images
+from dicomnode.database.policy import Policy
+from dicomnode.database.states import IN_ANALYSIS, Event, State
+from dicomnode.database.tables import Case, Findings, ResultObject, Run, now
 from dicomnode.files import write_durably
+from dicomnode.logs import about
 from dicomnode.processing.outcome import Ending, History, Outcome
 from dicomnode.service.analysis_process import AnalysisProcess, Job, Stopping
 from dicomnode.service.layout import result_path
+from dicomnode.service.models import ModelStore
+from dicomnode.service.news import history, is_news, replaced
 from dicomnode.service.work import INTERRUPTED, Task
 from dicomnode.settings import Settings
-from reporting import PreviousResult, ResultOptions, RunInfo
+from reporting import ResultOptions, RunInfo
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +34,16 @@ _INCOMPLETE = ProductError("incomplete", "Slices seem to be missing, so the node
 
 
 class Runs:
-    def __init__(self, settings: Settings, database: Database, process: AnalysisProcess) -> None:
-        self._settings, self._database, self._process = settings, database, process
+    def __init__(self, settings: Settings, database: Database, process: AnalysisProcess, worker: str) -> None:
+        self._settings, self._database, self._process, self._worker = settings, database, process, worker
 
     def due(self) -> list[Task]:
+        """Only two for each process, so that a new study overtakes a long queue of cases to reprocess."""
         waiting = Case.state.in_(IN_ANALYSIS), Case.due_at <= now(), Run.ending.is_(None)
+        order = Case.state == State.QUEUED, Run.requested_by.is_not(None), Case.due_at
         with self._database.read() as session:
-            rows = session.execute(select(Run.id, Run.attempt).join(Case).where(*waiting).order_by(Case.due_at))
+            room = 2 * max(len(workers.signed_on(session)), 1)
+            rows = session.execute(select(Run.id, Run.attempt).join(Case).where(*waiting).order_by(*order).limit(room))
             return [Task(run_id, attempt, "analysis") for run_id, attempt in rows]
 
     def perform(self, row_id: int, attempt: int) -> None:
@@ -42,14 +51,21 @@ class Runs:
             if not (run := _current(session, row_id, attempt)):
                 return
             advance(session, run.case, Event.ANALYSIS_STARTED, due_at=run.case.due_at)
+            run.worker = self._worker
+            if not run.requested_by and history(run.case).used_key and lacks_images(session, run.case):
+                _keep_last_report(session, run)
+                return
             job = self._job(session, run)
         try:
-            outcome = self._outcome(job)
+            with metrics.ANALYSIS_SECONDS.time():
+                outcome = self._outcome(job)
             with self._database.write() as session:
                 if run := _current(session, row_id, attempt):
                     self._conclude(session, run, outcome)
         except Stopping:
             self._postpone(row_id, attempt, None)
+        except DatabaseFault:
+            raise
         except PassingFault as fault:
             self._postpone(row_id, attempt, fault)
         except OSError as error:
@@ -61,14 +77,18 @@ class Runs:
 
     def _job(self, session: Session, run: Run) -> Job:
         case = run.case
-        paths = session.scalars(select(Instance.path).filter_by(case_id=case.id).order_by(Instance.id))
-        options = ResultOptions(**dict(self._settings.results))
+        options = ResultOptions(**dict(self._policy(session).results))
         return Job(
-            tuple(self._settings.data_dir / path for path in paths),
-            RunInfo(run.uid_seed, run.number, now(), _replaced(case), options=options),
-            History() if run.requested_by else _history(case),
+            tuple(self._settings.data_dir / path for path in image_paths(session, case)),
+            RunInfo(run.uid_seed, run.number, now(), replaced(case), options=options),
+            History() if run.requested_by else history(case),
             last_error(run) if run.failures >= MAX_FAILURES else None,
+            run.chosen_series,
+            ModelStore(self._settings.data_dir).folder(run.chosen_model) if run.chosen_model else None,
         )
+
+    def _policy(self, session: Session) -> Policy:
+        return Policy.in_force(session, self._settings)
 
     def _outcome(self, job: Job) -> Outcome:
         try:
@@ -87,9 +107,9 @@ class Runs:
             run.attempt += 1
             due_at = now()
             if fault:
-                log.warning("case %d: run %d: %s (%s)", run.case_id, run.number, fault.message, fault.code)
+                log.warning("run %d: %s", run.number, fault.message, extra=about(run.case_id, fault.code))
                 run.failures, run.code, run.reason = run.failures + 1, fault.code, fault.message
-                due_at += timedelta(seconds=self._settings.retry.delay_s(run.failures))
+                due_at += timedelta(seconds=self._policy(session).retry.delay_s(run.failures))
             if run.failures > MAX_FAILURES:
                 self._end(session, run, Outcome(Ending.FAILED, error=last_error(run)))
             else:
@@ -97,23 +117,17 @@ class Runs:
 
     def _conclude(self, session: Session, run: Run, outcome: Outcome) -> None:
         case = run.case
-        patience_ends = case.last_image_at + timedelta(seconds=self._settings.incomplete_seconds)
+        patience_ends = case.last_image_at + timedelta(seconds=self._policy(session).incomplete_seconds)
         if not run.requested_by and outcome.incomplete and now() < patience_ends:
-            log.info("case %d: waiting for missing slices", case.id)
+            log.info("waiting for missing slices", extra=about(case.id))
             run.attempt += 1
             advance(session, case, Event.AWAITING_IMAGES, due_at=patience_ends, why=_INCOMPLETE)
             return
         _note_verdicts(case, outcome)
-        if run.requested_by or _is_news(case, outcome):
+        if run.requested_by or is_news(case, outcome):
             self._end(session, run, outcome)
-            return
-        case.runs.remove(run)
-        if case.last_run:
-            audit.record(session, audit.NODE, "no_new_run", case.id)
-            settle(session, case, case.last_run)
         else:
-            advance(session, case, Event.SKIPPED, why=outcome.error)
-        log.info("case %d: no run is needed, %s", case.id, case.state)
+            _drop(session, run, outcome.error)
 
     def _end(self, session: Session, run: Run, outcome: Outcome) -> None:
         """The files are written under the database's lock, so no second attempt can replace them afterwards."""
@@ -130,13 +144,16 @@ class Runs:
             run.findings = Findings(content=findings)
             run.category, run.cad_rads_text = findings["cad_rads"]["category"], findings["cad_rads"]["text"]
             run.model_checksum, run.device = findings["model"]["checksum"], findings["device"]
-        if run.objects:
-            queue_deliveries(run, [destination.name for destination in self._settings.destinations])
+        policy = self._policy(session)
+        run.shadow = policy.shadow
+        if run.objects and not run.shadow:
+            queue_deliveries(run, policy.destinations)
         model = run.model_checksum and run.model_checksum[:16]
         facts: dict[str, audit.Detail] = {"code": run.code, "model": model, "device": run.device}
         audit.record(session, audit.NODE, "run_ended", case.id, run=run.number, ending=run.ending, **facts)
         level = logging.WARNING if outcome.ending is Ending.FAILED else logging.INFO
-        log.log(level, "case %d: run %d %s%s", case.id, run.number, run.ending, f" ({run.code})" if run.code else "")
+        log.log(level, "run %d %s", run.number, run.ending, extra=about(case.id, run.code))
+        metrics.RUNS.labels(run.ending).inc()
         settle(session, case, run)
 
 
@@ -145,41 +162,23 @@ def _current(session: Session, run_id: int, attempt: int) -> Run | None:
     return run if run and run.attempt == attempt and run.ending is None and run.case.state in IN_ANALYSIS else None
 
 
-def _replaced(case: Case) -> tuple[PreviousResult, ...]:
-    """The leading object of the latest run that made any."""
-    leading = [run.objects[0] for run in case.runs if run.objects]
-    return tuple(
-        PreviousResult(case.study_instance_uid, each.series_instance_uid, each.sop_instance_uid, each.sop_class_uid)
-        for each in leading[-1:]
-    )
+def _drop(session: Session, run: Run, why: ProductError | None) -> None:
+    case = run.case
+    case.runs.remove(run)
+    if case.last_run:
+        audit.record(session, audit.NODE, "no_new_run", case.id)
+        settle(session, case, case.last_run)
+    else:
+        advance(session, case, Event.SKIPPED, why=why)
+    log.info("no run is needed, %s", case.state, extra=about(case.id))
 
 
-def _reports(case: Case) -> list[Run]:
-    """The reports that count. A "Not analysed" page replaces those before it."""
-    reports: list[Run] = []
-    for run in case.runs:
-        if run.ending is Ending.REPORTED:
-            reports.append(run)
-        elif run.objects:
-            reports.clear()
-    return reports
-
-
-def _history(case: Case) -> History:
-    if not (reports := _reports(case)):
-        return History()
-    tried_keys = frozenset(key for run in reports for key in run.tried_keys)
-    return History(reports[-1].input_key or "", reports[-1].category != "N", tried_keys)
-
-
-def _is_news(case: Case, outcome: Outcome) -> bool:
-    """Whether the outcome of an automatic run tells anything that the earlier runs have not told."""
-    if outcome.ending is Ending.REPORTED:
-        return all(run.input_key != outcome.input_key for run in _reports(case))
-    if outcome.ending in (Ending.UNCHANGED, Ending.SKIPPED):
-        return False
-    last, error = case.last_run, outcome.error
-    return not (last and error and (last.input_key, last.code) == (outcome.input_key, error.code))
+def _keep_last_report(session: Session, run: Run) -> None:
+    """What arrives after retention must not replace a report that saw more."""
+    for series in run.case.series:
+        if series.code is None:
+            series.code, series.reason = IMAGES_DELETED.code, IMAGES_DELETED.message
+    _drop(session, run, IMAGES_DELETED)
 
 
 def _note_verdicts(case: Case, outcome: Outcome) -> None:

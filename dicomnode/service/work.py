@@ -19,7 +19,7 @@ class Task:
 
 class Work(Protocol):
     def due(self) -> list[Task]:
-        """Every task that is waiting or under way, oldest first."""
+        """The tasks that are under way, and those that are next, the most urgent first."""
 
     def perform(self, row_id: int, attempt: int) -> None:
         """Do the task and record how it went. Does nothing when the row has moved on, so it may be called twice."""

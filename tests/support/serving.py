@@ -1,4 +1,4 @@
-"""A node in a process of its own. Run as a module, this is `serve` with the stand-in analyzer."""
+"""A node in a process of its own. Run as a module, this is `serve` or `worker` with the stand-in analyzer."""
 
 import json
 import re
@@ -7,22 +7,25 @@ import sys
 from pathlib import Path
 
 from dicomnode.database.engine import Database
-from dicomnode.database.views import describe_case, find_case, list_cases
+from dicomnode.database.filters import CaseFilter
+from dicomnode.database.tables import Case
+from dicomnode.database.views import describe_case
 from dicomnode.logs import configure_logging
-from dicomnode.service.node import serve_until_signalled
+from dicomnode.service.node import running_node, running_worker, until_signalled
 from dicomnode.settings import load_settings
 from tests.support.stand_in import StandIn
 from tests.support.waiting import wait_for
 
 COMMAND = str(Path(sys.executable).with_name("ccta-node"))
 WITH_STAND_IN = (sys.executable, "-m", __spec__.name)
+WORKER_WITH_STAND_IN = (*WITH_STAND_IN, "worker")
 REPOSITORY = Path(__file__).parents[2]
 
 
 def write_config(folder, destinations=(), **values):
     """Settings with short waits, on a free port."""
     values = {"data_dir": "data", "quiet_seconds": 0.5, "listen.port": 0, "retry.first_seconds": 0.1} | values
-    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items()]
+    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items() if value is not None]
     for destination in destinations:
         lines += ["[[destinations]]", *(f"{key} = {json.dumps(value)}" for key, value in destination.items())]
     (folder / "node.toml").write_text("\n".join(lines))
@@ -30,11 +33,11 @@ def write_config(folder, destinations=(), **values):
 
 
 class Served:
-    def __init__(self, config, command=WITH_STAND_IN):
-        self._log = config.with_name("node.log")
+    def __init__(self, config, command=WITH_STAND_IN, name="node"):
+        self._log, settings = config.with_name(f"{name}.log"), load_settings(config)
+        self.database = Database(settings.data_dir, settings.database_url)
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, "--config", config], stderr=log, cwd=REPOSITORY)
-        self._database = Database(load_settings(config).data_dir)
 
     @property
     def log(self):
@@ -44,11 +47,15 @@ class Served:
     def port(self):
         return int(self.wait_for(lambda: re.search(r"listening .* port (\d+)", self.log))[1])
 
+    @property
+    def worker_name(self):
+        """None until it has started."""
+        found = re.search(r"listening as|working as ([\w.-]+)", self.log)
+        return found and (found[1] or "node")
+
     def cases(self):
-        with self._database.read() as session:
-            return [
-                describe_case(session, find_case(session, row["study_instance_uid"])) for row in list_cases(session)
-            ]
+        with self.database.read() as session:
+            return [describe_case(session, case) for case in session.scalars(CaseFilter().select(Case)).all()]
 
     def wait_for(self, probe):
         def while_alive():
@@ -68,10 +75,11 @@ class Served:
     def kill(self):
         self.process.kill()
         self.process.wait()
-        self._database.close()
+        self.database.close()
 
 
 if __name__ == "__main__":
-    configure_logging()
     config_path = Path(sys.argv[-1])
-    serve_until_signalled(load_settings(config_path), StandIn(config_path.parent))
+    loaded, running = load_settings(config_path), running_worker if "worker" in sys.argv else running_node
+    configure_logging(log_format=loaded.log_format)
+    until_signalled(running(loaded, StandIn(config_path.parent)))

@@ -41,8 +41,10 @@ class StandIn:
 
     folder: Path
 
-    def __call__(self):
+    def __call__(self, bundle=None):
         """It is its own loader."""
+        if bundle:
+            (self.folder / "bundle").write_text(str(bundle))
         return self
 
     @property
@@ -78,5 +80,5 @@ class StandIn:
         return replace(analysis, calcium=calcium, cad_rads=with_calcium(analysis.cad_rads, calcium.agatston))
 
 
-def fail_to_load(message):
+def fail_to_load(message, bundle):
     raise ProductError("no_device", message)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -15,3 +17,9 @@ def unavailable(reason):
 def require(*programs):
     if missing := [program for program in programs if not shutil.which(program)]:
         unavailable(f"not on the PATH: {', '.join(missing)}")
+
+
+def dcmtk(program):
+    """pynetdicom installs programs of the same names beside Python."""
+    folders = [each for each in os.get_exec_path() if Path(each) != Path(sys.executable).parent]
+    return shutil.which(program, path=os.pathsep.join(folders)) or unavailable(f"DCMTK's {program} is not on the PATH")

@@ -83,7 +83,7 @@ def test_errors_are_one_line_with_a_code(ask, arguments, code):
 def test_a_request_says_when_no_worker_will_act_on_it(ask, database):
     assert "No worker is running" in ask("reprocess", "1").err
     with database.write() as session:
-        workers.beat(session, "node")
+        workers.Heart("node").beat(session)
     result = ask("reprocess", "2")
     assert (result.out, result.err) == ("Queued run 1 of case 2.\n", "")
 
@@ -96,7 +96,7 @@ def test_header_text_is_shown_as_text(ask, database):
 
 
 def test_the_audit_trail_names_who_asked_and_shows_tampering(ask, database, monkeypatch):
-    monkeypatch.setenv("LOGNAME", "operator")
+    monkeypatch.setenv("SUDO_USER", "operator")
     ask("reprocess", "1")
     entries = json.loads(ask("audit", "list", "--case", "1", "--json").out)
     assert [(entry["actor"], entry["action"]) for entry in entries] == [
@@ -106,6 +106,7 @@ def test_the_audit_trail_names_who_asked_and_shows_tampering(ask, database, monk
     ]
     assert "intact: 5 entries" in ask("audit", "verify").out
     with database.write() as session:
+        session.execute(text("DROP TRIGGER audit_no_update"))
         session.execute(text("UPDATE audit_entries SET actor = 'node' WHERE number = 5"))
     result = ask("audit", "verify")
     assert (result.status, "entry 5 was changed" in result.err) == (1, True)

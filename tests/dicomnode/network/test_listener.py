@@ -1,12 +1,17 @@
+import gc
 import socket
+import threading
 
 import pytest
 from pydicom import uid
+from pydicom.encaps import encapsulate
+from pynetdicom import Association
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind, Verification
 
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
 from dicomnode.network.access import is_allowed
 from dicomnode.network.listener import Listener
+from dicomnode.network.oversize import OversizeGuard
 from dicomnode.settings import Listen, Source
 from tests.support.peers import associate, send
 from tests.support.studies import series
@@ -117,3 +122,43 @@ def test_a_port_in_use_is_named(listen):
     port = listen()
     with pytest.raises(ProductError, match=f"port {port}: Address already in use"):
         Listener(Listen(port=port), (), print)
+
+
+def test_port_probes_leave_no_threads_or_associations_behind(listen):
+    def leftovers():
+        gc.collect()
+        return threading.active_count(), sum(type(each) is Association for each in gc.get_objects())
+
+    port = listen(idle_seconds=3000)
+    threads, associations = leftovers()
+    for _ in range(100):
+        socket.create_connection(("127.0.0.1", port)).close()
+    assert wait_for(lambda: echoes(port))
+    assert wait_for(lambda: (now := leftovers())[0] <= threads and now[1] <= associations + 2)
+
+
+def test_an_endless_pdu_is_cut_off(listen):
+    with socket.create_connection(("127.0.0.1", listen()), timeout=240) as connection, pytest.raises(ConnectionError):
+        connection.sendall(b"\x01\x00\xff\xff\xff\xff")
+        for _ in range(200):
+            connection.sendall(bytes(2**20))
+
+
+@pytest.mark.parametrize(("syntax", "most_mib"), [(uid.ExplicitVRLittleEndian, 6), (uid.RLELossless, 18)])
+def test_too_large_an_object_is_not_kept_in_memory_and_the_next_is_stored(listen, monkeypatch, syntax, most_mib):
+    monkeypatch.setattr("dicomnode.network.listener.MAX_INSTANCE_BYTES", 16 * 2**20)
+    held, on_pdu = [0], OversizeGuard.on_pdu
+
+    def watch(guard, event):
+        if message := event.assoc.dimse.message:
+            held.append(message.data_set.tell())
+        on_pdu(guard, event)
+
+    monkeypatch.setattr(OversizeGuard, "on_pdu", watch)
+    received, (large, small) = [], series(slices=2)
+    large.file_meta.TransferSyntaxUID, large.PixelData = syntax, bytes(30 * 2**20)
+    if syntax.is_compressed:
+        large.PixelData, large["PixelData"].is_undefined_length = encapsulate([large.PixelData]), True
+    refused, stored = send(listen(lambda content, sender: received.append(content)), [large, small])
+    assert (refused.Status, refused.ErrorComment) == (0xC000, "The object is larger than 16 MiB.")
+    assert (stored.Status, len(received), max(held) < most_mib * 2**20) == (0, 1, True)

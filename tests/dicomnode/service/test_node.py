@@ -3,24 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 from dicomnode.database.states import AT_REST
 from tests.support.peers import STALL, store
-from tests.support.serving import Served, write_config
+from tests.support.serving import write_config
 from tests.support.stand_in import Script
 from tests.support.studies import PATIENT, STUDY_UID, series
 from tests.support.waiting import wait_for
-
-
-@pytest.fixture
-def serve(request):
-    def start(config):
-        node = Served(config)
-        request.addfinalizer(node.kill)
-        return node
-
-    return start
 
 
 def has_ended(pid):

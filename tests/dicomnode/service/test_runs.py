@@ -222,6 +222,6 @@ def test_a_late_calcium_scan_that_cannot_be_scored_sends_nothing(bench, pacs):
 
 def test_the_settings_choose_the_objects(bench, pacs):
     chosen = bench.settings.model_copy(update={"results": Results(text_report=False, pdf=True)})
-    bench.runs = runs.Runs(chosen, bench.database, bench.process)
+    bench.runs = runs.Runs(chosen, bench.database, bench.process, "node")
     bench.take(series())
     assert {each.SeriesNumber for each in pacs.stored} == {9001, 9003, 9004}

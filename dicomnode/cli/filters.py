@@ -1,0 +1,75 @@
+"""The options that pick cases, for every command that works on several."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import wraps
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from dicomnode.cli.options import Limit
+from dicomnode.database.states import State
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+    from dicomnode.database.filters import CaseFilter
+
+OptionalCase = Annotated[
+    str | None, typer.Argument(metavar="[CASE]", help="A case id, accession number or Study Instance UID.")
+]
+
+
+def _day(meaning: str) -> Any:
+    return Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d", "%Y%m%d"], metavar="DAY", help=meaning)]
+
+
+def _text(meaning: str) -> Any:
+    return Annotated[str | None, typer.Option(metavar="TEXT", help=meaning, callback=not_blank)]
+
+
+def not_blank(value: str | None) -> str | None:
+    """An unset shell variable must not match every case."""
+    if value is not None and not value.strip():
+        raise typer.BadParameter("must not be empty")
+    return value and value.strip()
+
+
+_OPTIONS = {
+    "state": Annotated[State | None, typer.Option(help="Only cases in this state.")],
+    "category": Annotated[
+        Literal["0", "1", "2", "3", "4", "4A", "4B", "5", "N"] | None,
+        typer.Option(case_sensitive=False, help="The latest run's CAD-RADS category."),
+    ],
+    "patient": _text("The patient's id, or a part of the name."),
+    "accession": _text("The accession number."),
+    "since": _day("Received on or after this day, such as 2026-03-31."),
+    "until": _day("Received on or before this day."),
+    "study_date": _day("Scanned on this day."),
+    "limit": Limit,
+}
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the command's parameter `wanted` by the options that make it up."""
+
+    @wraps(command)
+    def with_options(**values: Any) -> None:
+        from dicomnode.database.filters import CaseFilter
+
+        command(wanted=CaseFilter(**{name: values.pop(name) for name in _OPTIONS}), **values)
+
+    own = [each for each in signature(command).parameters.values() if each.name != "wanted"]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _OPTIONS.items()]
+    with_options.__signature__ = signature(command).replace(parameters=own + added)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in own + added}
+    return with_options
+
+
+def narrowed(session: "Session", wanted: "CaseFilter", name: str | None) -> "CaseFilter":
+    from dataclasses import replace
+
+    from dicomnode.database.filters import find_case
+
+    return wanted if name is None else replace(wanted, case_id=find_case(session, name).id)
