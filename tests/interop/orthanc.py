@@ -65,6 +65,6 @@ def get(path):
 
 def _is_up():
     try:
-        return get("/system")
+        return request("GET", "/system").status in (200, 401)
     except ConnectionError:
         return None

@@ -1,6 +1,6 @@
 """Orthanc and the real node, set up from the files in deploy/. Run as a module, inside a network namespace.
 
-Those files name fixed ports. This leaves what it saw in the given folder.
+Those files name fixed ports. This takes a folder, where it leaves what it saw, and the files of a CCTA.
 """
 
 import json
@@ -16,20 +16,13 @@ from pydicom.uid import CTImageStorage
 from dicomnode.database.states import AT_REST
 from dicomnode.network.sender import Sender
 from dicomnode.settings import Destination
-from dicomnode.synthetic.study import write_simulated_study
+from tests.deploy.files import DEPLOY, orthanc_settings
 from tests.interop.orthanc import fetch, get, running_orthanc
-from tests.support.serving import COMMAND, REPOSITORY, Served
+from tests.support.serving import COMMAND, Served
 from tests.support.studies import series, write
 
-DEPLOY = REPOSITORY / "deploy"
 ORTHANC = Destination(name="orthanc", ae_title="ORTHANC", host="127.0.0.1", port=4242)
-ROUTING = {
-    "DicomAet": ORTHANC.ae_title,
-    "DicomPort": ORTHANC.port,
-    "StableAge": 3,
-    "LuaScripts": [str(DEPLOY / "orthanc-route.lua")],
-    "DicomModalities": {"ccta-node": ["CCTA_NODE", "127.0.0.1", 11112]},
-}
+ROUTING = orthanc_settings() | {"StableAge": 3, "AuthenticationEnabled": False}
 
 
 def forwarded_counts():
@@ -39,13 +32,12 @@ def forwarded_counts():
     return [job["Content"]["InstancesCount"] for job in jobs if job["State"] == "Success"]
 
 
-def exchange(folder):
+def exchange(folder, images):
     os.environ |= {"CCTA_NODE_DATA_DIR": str(folder / "data"), "CCTA_NODE_QUIET_SECONDS": "3"}
     with ExitStack() as stack:
         stack.enter_context(running_orthanc(folder, **ROUTING))
         node = Served(Path(copy(DEPLOY / "ccta-node.toml", folder)), (COMMAND, "serve"))
         stack.callback(node.kill)
-        images = write_simulated_study(folder / "study", seed=2, category=4)
         knee = series(slices=2, StudyDescription="Knee", SeriesDescription="Bone", BodyPartExamined="KNEE")
         node.wait_for(lambda: node.port)
         list(
@@ -67,4 +59,4 @@ def exchange(folder):
 
 
 if __name__ == "__main__":
-    exchange(Path(sys.argv[1]))
+    exchange(Path(sys.argv[1]), [Path(file) for file in sys.argv[2:]])

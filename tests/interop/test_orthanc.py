@@ -12,10 +12,10 @@ from tests.support.tools import require
 
 
 @pytest.fixture(scope="module")
-def exchange(tmp_path_factory):
+def exchange(tmp_path_factory, simulated_study):
     folder = tmp_path_factory.mktemp("exchange")
     require("echoscu")
-    run_in_own_network("tests.interop.orthanc_exchange", folder)
+    run_in_own_network("tests.interop.orthanc_exchange", folder, *simulated_study.ccta)
     held = [dcmread(path, stop_before_pixels=True) for path in (folder / "held").iterdir()]
     return SimpleNamespace(
         **json.loads((folder / "seen.json").read_text()),
