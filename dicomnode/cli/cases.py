@@ -9,6 +9,7 @@ from dicomnode.cli.audit import print_entries
 from dicomnode.cli.export import export
 from dicomnode.cli.filters import with_filters
 from dicomnode.cli.options import AsJson, CaseName, ConfigFile, node_data, operator, say_if_idle
+from dicomnode.cli.writing import write_json
 
 if TYPE_CHECKING:
     from dicomnode.database.filters import CaseFilter
@@ -20,13 +21,13 @@ app = typer.Typer(no_args_is_help=True, help="List, show, export and delete the 
 @with_filters
 def list_(wanted: "CaseFilter", config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List the cases, newest first."""
-    from dicomnode.cli.terminal import local_time, print_json, print_table
+    from dicomnode.cli.terminal import local_time, print_table
     from dicomnode.database.views import list_cases
 
     with node_data(config) as (_, database), database.read() as session:
         cases = list_cases(session, wanted)
     if as_json:
-        print_json(cases)
+        write_json(None, cases)
         return
     keys = ("patient_id", "accession_number", "state", "cad_rads_text", "code")
     rows = ((case["id"], local_time(case["created_at"]), *(case[key] for key in keys)) for case in cases)

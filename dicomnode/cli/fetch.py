@@ -16,7 +16,7 @@ def fetch(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="[STUDY]", callback=not_blank, help="A case, or any study's accession number or Study Instance UID."
+            metavar="STUDY", callback=not_blank, help="A case, or any study's accession number or Study Instance UID."
         ),
     ] = None,
     config: ConfigFile = None,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dicomnode.database.filters import CaseFilter
 
 OptionalCase = Annotated[
-    str | None, typer.Argument(metavar="[CASE]", help="A case id, accession number or Study Instance UID.")
+    str | None, typer.Argument(metavar="CASE", help="A case id, accession number or Study Instance UID.")
 ]
 
 
@@ -37,10 +37,10 @@ def not_blank(value: str | None) -> str | None:
 
 
 _OPTIONS = {
-    "state": Annotated[State | None, typer.Option(help="Only cases in this state.")],
+    "state": Annotated[State | None, typer.Option("--state", metavar="STATE", help=f"One of {', '.join(State)}.")],
     "category": Annotated[
         Literal["0", "1", "2", "3", "4", "4A", "4B", "5", "N"] | None,
-        typer.Option(case_sensitive=False, help="The latest run's CAD-RADS category."),
+        typer.Option(case_sensitive=False, metavar="TEXT", help="The latest run's category, such as 2, 4, 4A or N."),
     ],
     "patient": _text("The patient's id, or a part of the name."),
     "accession": _text("The accession number."),

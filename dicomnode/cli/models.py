@@ -71,7 +71,7 @@ def list_(config: ConfigFile = None, as_json: AsJson = False) -> None:
 @app.command()
 def check(
     name: Annotated[
-        str | None, typer.Argument(metavar="[BUNDLE]", help=f"{_BUNDLE_HELP} By default the active one.")
+        str | None, typer.Argument(metavar="BUNDLE", help=f"{_BUNDLE_HELP} By default the active one.")
     ] = None,
     config: ConfigFile = None,
     device: Device = "auto",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 FOLDER: dict[str, Any] = {"exists": True, "file_okay": False}
 Data = Annotated[
-    Path | None, typer.Argument(metavar="[DATA]", **FOLDER, help="A folder of studies: DICOM folders or NIfTI files.")
+    Path | None, typer.Argument(metavar="DATA", **FOLDER, help="A folder of studies: DICOM folders or NIfTI files.")
 ]
 ReadsFile = Annotated[
     Path | None, typer.Option("--reads", metavar="CSV", exists=True, dir_okay=False, help="The reads of those studies.")

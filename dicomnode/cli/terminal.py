@@ -15,6 +15,7 @@ from rich.text import Text
 
 from ai_core.errors import ProductError
 
+_MOST_ROWS_LAID_OUT = 200  # rich takes half a millisecond for each
 _WIDTH_IN_A_PIPE = 1000  # so that a row stays one line for grep
 
 
@@ -32,14 +33,26 @@ def print_json(value: Any) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    rows = list(rows)
+    if len(rows) > _MOST_ROWS_LAID_OUT:
+        _print_long_table([headings, *rows])
+        return
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*map(_text, row))
     _console().print(table)
 
 
+def _print_long_table(rows: list[Sequence[object]]) -> None:
+    columns = [
+        ["" if value is None else printable(str(value)) for value in column] for column in zip(*rows, strict=True)
+    ]
+    line = "   ".join(f"{{:{max(map(len, column))}}}" for column in columns)
+    print(_encodable("\n".join(map(f" {line}".format, *columns))))
+
+
 def local_time(stamp: str | None) -> str:
-    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""
+    return datetime.fromisoformat(stamp).astimezone().isoformat(" ")[:19] if stamp else ""
 
 
 @contextmanager
@@ -68,6 +81,9 @@ def printable(text: str) -> str:
 
 
 def _text(value: object) -> Text:
-    shown = printable("" if value is None else str(value))
+    return Text(_encodable(printable("" if value is None else str(value))))
+
+
+def _encodable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    return Text(shown.encode(encoding, "backslashreplace").decode(encoding))
+    return text.encode(encoding, "backslashreplace").decode(encoding)

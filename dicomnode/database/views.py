@@ -14,12 +14,19 @@ from dicomnode.database.tables import AuditEntry, Case, Findings, Instance, Revi
 
 Row = dict[str, Any]
 _SUMMARY = (*Case.__table__.columns, Run.category.label("cad_rads"), Run.cad_rads_text)
+_TIMES = ("created_at", "last_image_at", "due_at", "images_deleted_at")
 _REVIEW = "reader category segments agatston created_at"
 _AT_ONCE = 200
 
 
 def list_cases(session: Session, wanted: CaseFilter) -> list[Row]:
-    return [_plain(row) for row in session.execute(wanted.select(*_SUMMARY)).mappings()]
+    rows = session.connection().execute(wanted.select(*_SUMMARY))
+    names = list(rows.keys())
+    cases = [dict(zip(names, row, strict=True)) for row in rows]
+    for name in _TIMES:
+        for case in cases:
+            case[name] = _plain(case[name])
+    return cases
 
 
 def cases_with_findings(session: Session, wanted: CaseFilter) -> Iterator[Row]:
@@ -77,11 +84,8 @@ def _describe_run(run: Run) -> Row:
 
 
 def _columns(row: object, names: str) -> Row:
-    return _plain({name: getattr(row, name) for name in names.split()})
+    return {name: _plain(getattr(row, name)) for name in names.split()}
 
 
-def _plain(row: Any) -> Row:
-    return {
-        name: value.isoformat(timespec="seconds") if isinstance(value, datetime) else value
-        for name, value in row.items()
-    }
+def _plain(value: Any) -> Any:
+    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value

@@ -88,7 +88,9 @@ def test_a_request_says_when_no_worker_will_act_on_it(ask, database):
     assert (result.out, result.err) == ("Queued run 1 of case 2.\n", "")
 
 
-def test_header_text_is_shown_as_text(ask, database):
+@pytest.mark.parametrize("most_rows", [1, 200])
+def test_header_text_is_shown_as_text(ask, database, monkeypatch, most_rows):
+    monkeypatch.setattr("dicomnode.cli.terminal._MOST_ROWS_LAID_OUT", most_rows)
     with database.write() as session:
         session.execute(text("UPDATE cases SET patient_id = :value"), {"value": MARKUP})
     for arguments in (("cases", "list"), ("cases", "show", "1")):
