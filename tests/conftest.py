@@ -14,6 +14,7 @@ from dicomnode.cli import main
 # Workers take whole files. These start first, so that none is left running alone at the end.
 _LONGEST_FIRST = (
     "tests/dicomnode/research/test_site.py",
+    "tests/drills/",
     "tests/ai_core/test_training.py",
     "tests/ai_core/test_analyzer.py",
     "tests/dicomnode/test_real_scans.py",
