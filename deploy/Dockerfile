@@ -21,7 +21,6 @@ RUN groupadd --gid 10001 ccta-node \
 ENV PATH=/opt/ccta-node/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/ccta-node/numba \
     MPLCONFIGDIR=/var/cache/ccta-node/matplotlib \
-    ORT_DISABLE_TELEMETRY=1 \
     CCTA_NODE_CONFIG=/etc/ccta-node.toml \
     CCTA_NODE_DATA_DIR=/var/lib/ccta-node \
     CCTA_NODE_MONITORING__PORT=9112
