@@ -1,5 +1,6 @@
 """Carrying out runs, and recording how they end."""
 
+import errno
 import logging
 from dataclasses import replace
 from datetime import timedelta
@@ -30,6 +31,8 @@ from reporting import ResultOptions, RunInfo
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3  # passing faults; the attempt after them only makes the page that says so
+_DISK_FULL = PassingFault("disk_full", "The results wait for room on the disk.")
+_DISK_FULL_WAIT = timedelta(minutes=1)
 _INCOMPLETE = ProductError("incomplete", "Slices seem to be missing, so the node waits for more.")
 
 
@@ -70,7 +73,8 @@ class Runs:
             self._postpone(row_id, attempt, fault)
         except OSError as error:
             message = f"The results could not be written (error number {error.errno})."
-            self._postpone(row_id, attempt, PassingFault("storage_fault", message))
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            self._postpone(row_id, attempt, _DISK_FULL if full else PassingFault("storage_fault", message))
 
     def abandon(self, row_id: int, attempt: int) -> None:
         self._postpone(row_id, attempt, INTERRUPTED)
@@ -108,6 +112,9 @@ class Runs:
             due_at = now()
             if fault:
                 log.warning("run %d: %s", run.number, fault.message, extra=about(run.case_id, fault.code))
+            if fault is _DISK_FULL:  # the study is not to blame, and a page that says so would not fit either
+                due_at += _DISK_FULL_WAIT
+            elif fault:
                 run.failures, run.code, run.reason = run.failures + 1, fault.code, fault.message
                 due_at += timedelta(seconds=self._policy(session).retry.delay_s(run.failures))
             if run.failures > MAX_FAILURES:

@@ -26,8 +26,9 @@ _CASES_AT_ONCE = 100
 
 def check_free_space(settings: Settings, needed_bytes: int = 0) -> None:
     """The reserve lets the studies that were acknowledged be finished."""
-    if shutil.disk_usage(settings.data_dir).free - needed_bytes < settings.min_free_gigabytes * 1e9:
-        raise PassingFault("disk_full", f"Less than {settings.min_free_gigabytes:g} GB is free on the node's disk.")
+    reserve = settings.min_free_gigabytes
+    if shutil.disk_usage(settings.data_dir).free - needed_bytes < reserve * 1e9:
+        raise PassingFault("disk_full", f"The node's disk is full, but for a reserve of {reserve:g} GB.")
 
 
 def apply_retention(settings: Settings, database: Database) -> None:
@@ -46,6 +47,7 @@ def apply_retention(settings: Settings, database: Database) -> None:
                 session.flush()
                 _discard(settings.data_dir, images_folder(case.study_instance_uid))
             log.info("images deleted", extra=about(case_id))
+    make_private_folder(settings.data_dir / TRASH)  # so that it is the node's, whoever deletes a case first
     _empty_trash(settings.data_dir)
 
 

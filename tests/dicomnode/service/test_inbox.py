@@ -3,11 +3,15 @@ import os
 from copy import deepcopy
 
 import pytest
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
 from sqlalchemy import func, select
 
 from ai_core.errors import PassingFault
 from dicomnode.database.tables import Case, Instance
+from dicomnode.network.listener import Listener
 from dicomnode.service.inbox import Inbox
+from dicomnode.settings import Listen
+from tests.support.peers import associate, store
 from tests.support.studies import encoded, screenshot, series
 
 
@@ -99,3 +103,17 @@ def test_own_results_are_dropped(bench, pacs):
     files = len(stored_files(bench))
     bench.receive(deepcopy(pacs.stored))
     assert (bench.case, len(stored_files(bench))) == (before, files)
+
+
+def test_single_images_an_aborted_transfer_and_its_repetition_make_one_run(bench, request):
+    listener, images = Listener(Listen(port=0), (), bench.inbox.receive), series(slices=31)
+    request.addfinalizer(listener.close)
+    for image in images[:3]:
+        store(listener.port, [image])
+    association = associate(listener.port, [(CTImageStorage, ExplicitVRLittleEndian)])
+    assert [association.send_c_store(image).Status for image in images[3:9]] == [0] * 6
+    association.abort()
+    assert bench.work()["state"] == "receiving"
+    store(listener.port, images[::-1])
+    case = bench.take([])
+    assert (len(case["runs"]), case["findings"]["source"]["slices"], count(bench, Instance)) == (1, 31, 31)

@@ -1,3 +1,4 @@
+import errno
 import shutil
 
 import pytest
@@ -116,5 +117,17 @@ def test_below_the_reserve_images_get_a700_and_what_was_acknowledged_is_finished
     listener = Listener(Listen(port=0), (), bench.inbox.receive)
     request.addfinalizer(listener.close)
     (response,) = send(listener.port, series()[:1])
-    assert (response.Status, response.ErrorComment) == (0xA700, "Less than 1 GB is free on the node's disk.")
+    assert (response.Status, response.ErrorComment) == (0xA700, "The node's disk is full, but for a reserve of 1 GB.")
     assert bench.take([])["state"] == "refused"
+
+
+def test_results_wait_for_room_however_long_the_disk_is_full(bench, monkeypatch):
+    def full(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("dicomnode.service.runs.write_durably", full)
+    bench.receive(too_thick())
+    for _ in range(5):
+        assert bench.take([])["code"] == "disk_full"
+    monkeypatch.undo()
+    assert (bench.take([])["state"], bench.case["code"]) == ("refused", "too_thick")
