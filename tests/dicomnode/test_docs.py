@@ -12,7 +12,7 @@ def page(name):
 
 def test_every_error_code_is_in_the_table():
     source = "".join(path.read_text(encoding="utf-8") for path in (REPOSITORY / "dicomnode").rglob("*.py"))
-    codes = set(re.findall(r'(?:ProductError|UnsuitableInput|PassingFault)\(\s*"(\w+)"', source))
+    codes = set(re.findall(r'(?:ProductError|UnsuitableInput|PassingFault|DatabaseFault)\(\s*"(\w+)"', source))
     assert "too_thick" in codes
     assert {code for code in codes if f"`{code}`" not in page("operating.md")} == set()
 
@@ -25,6 +25,9 @@ def test_every_setting_is_described():
         settings.Destination,
         settings.Retry,
         settings.Results,
+        settings.ListenTls,
+        settings.PeerTls,
+        settings.Monitoring,
     )
     keys = {key for section in sections for key in section.model_fields}
     assert {key for key in keys if not re.search(rf"`\[*{key}\]*`", page("configuration.md"))} == set()
