@@ -17,7 +17,6 @@ FROM interpreter AS runtime
 RUN groupadd --gid 10001 ccta-node \
     && useradd --uid 10001 --gid 10001 --home-dir /var/cache/ccta-node --shell /usr/sbin/nologin ccta-node \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/ccta-node /var/cache/ccta-node
-# ONNX Runtime's own builds report their use to Microsoft unless told not to.
 ENV PATH=/opt/ccta-node/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/ccta-node/numba \
     MPLCONFIGDIR=/var/cache/ccta-node/matplotlib \

@@ -25,6 +25,7 @@ from reporting import is_own_result
 
 log = logging.getLogger(__name__)
 
+_MAX_CHARACTERS = 256  # more than DICOM allows, and few enough for PostgreSQL's indexes
 _HELD = ProductError("patient_changed", "Images were sent again with other patient data. Check them, then reprocess.")
 
 
@@ -130,6 +131,6 @@ def _hold(session: Session, case: Case, header: Dataset, sender: str) -> None:
 
 
 def _copy_patient_and_study(header: Dataset, case: Case) -> None:
-    case.patient_id, case.patient_name = text(header, "PatientID"), text(header, "PatientName")
-    case.accession_number = text(header, "AccessionNumber")
-    case.study_date, case.study_description = text(header, "StudyDate"), text(header, "StudyDescription")
+    keywords = ("PatientID", "PatientName", "AccessionNumber", "StudyDate", "StudyDescription")
+    values = (text(header, keyword)[:_MAX_CHARACTERS] for keyword in keywords)
+    case.patient_id, case.patient_name, case.accession_number, case.study_date, case.study_description = values

@@ -1,6 +1,7 @@
 import errno
 import os
 from copy import deepcopy
+from random import Random
 
 import pytest
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
@@ -117,3 +118,10 @@ def test_single_images_an_aborted_transfer_and_its_repetition_make_one_run(bench
     store(listener.port, images[::-1])
     case = bench.take([])
     assert (len(case["runs"]), case["findings"]["source"]["slices"], count(bench, Instance)) == (1, 31, 31)
+
+
+@pytest.mark.filterwarnings("ignore:The value length")
+def test_an_absurd_value_fits_any_database(make_bench, any_database):
+    bench, number = make_bench(database_url=any_database), Random(0).randbytes(9000).hex()
+    bench.receive(series(slices=2, AccessionNumber=number, PatientID="a\0b"))
+    assert (bench.case["accession_number"], bench.case["patient_id"]) == (number[:256], "ab")
