@@ -30,7 +30,8 @@ def stored_frames(instance: Instance, indices: Collection[int]) -> Iterator[tupl
         if syntax.is_encapsulated:
             yield from _compressed_frames(source, header, indices)
             return
-        if not 0 <= length - native_bytes < row_bytes:
+        # Some writers pad the data. Between frames, though, a wrong width would shear every slice alike.
+        if not 0 <= length - native_bytes < (native_bytes if options["number_of_frames"] == 1 else row_bytes):
             raise Damaged(f"the pixel data has {length} bytes, but the header says {native_bytes}")
         frames = get_decoder(syntax).iter_array(source, indices=sorted(indices), **options)
         for index, (stored, _) in zip(sorted(indices), frames, strict=True):

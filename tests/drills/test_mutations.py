@@ -13,9 +13,10 @@ require(*PROGRAMS)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_damaged_file_in_each_transfer_syntax_gets_a_refusal_or_a_result(tmp_path):
-    numbers = {mutations.study_of(0, number)[0]: number for number in range(len(mutations.STUDIES))}
-    assert set(numbers) == set(DECODERS)
+def test_a_damaged_file_for_each_decoder_gets_a_refusal_or_a_result(tmp_path):
+    syntaxes = [mutations.study_of(0, number)[0] for number in range(len(mutations.STUDIES))]
+    assert set(syntaxes) == set(DECODERS)
+    numbers = {DECODERS[syntax] or syntax: number for number, syntax in enumerate(syntaxes)}
     assert "refused" in {mutations.try_one(tmp_path, 0, number) for number in numbers.values()}
 
 

@@ -93,7 +93,11 @@ def legacy_converted(images):
 
     first = images[0]
     names = first.SeriesInstanceUID, first.SeriesNumber, first.SOPInstanceUID
-    return [dcmread(BytesIO(encoded(LegacyConvertedEnhancedCTImage(images, *names, instance_number=1))))]
+    whole = LegacyConvertedEnhancedCTImage(images, *names, instance_number=1)
+    for element in whole.iterall():  # the same bytes every time
+        if element.keyword.startswith(("InstanceCreation", "ContributionDateTime", "DimensionOrganizationUID")):
+            element.value = {"DA": "20240101", "TM": "120000", "DT": "20240101120000", "UI": STUDY_UID}[element.VR]
+    return [dcmread(BytesIO(encoded(whole)))]
 
 
 def _private(group, creator, offset, vr, form="{}"):

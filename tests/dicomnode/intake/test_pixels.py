@@ -192,6 +192,10 @@ def test_pixel_data_of_another_size_than_the_header_says_is_refused(tmp_path):
         load(changed(enhanced(series_of(VOLUME)), Columns=39), tmp_path)
 
 
+def test_bytes_after_a_single_frame_are_padding(tmp_path):
+    assert (load(series_of(axial(np.zeros((22, 4, 4)), 1.5), PixelData=bytes(40)), tmp_path).values == -1024).all()
+
+
 def test_no_volume_is_made_across_a_gap(tmp_path):
     images = series_of(VOLUME)
     with pytest.raises(ValueError, match="gap"):

@@ -30,6 +30,12 @@ def process(tmp_path, analyzer):
     return lambda images, **options: process_study(write(images, tmp_path / "study"), analyzer, RUN, **options)
 
 
+@pytest.fixture
+def no_objects(monkeypatch):
+    """Building them takes most of a test's time."""
+    monkeypatch.setattr(study, "build_results", lambda *arguments, **options: Results((), ()))
+
+
 def verdicts(outcome):
     return {verdict.number: verdict.code for verdict in outcome.series}
 
@@ -91,16 +97,13 @@ def test_the_most_readable_of_three_unreadable_phases_is_reported(process):
         ("2", {75: "used", 40: "not_chosen"}, "75 %, with the worst stenosis of 2"),
     ],
 )
-def test_n_beside_a_stenosis_leads_to_another_phase_that_never_lowers_it(
-    tmp_path, monkeypatch, second, expected, words
-):
+def test_n_beside_a_stenosis_leads_to_another_phase_that_never_lowers_it(tmp_path, no_objects, second, expected, words):
     results = iter([CadRads("4A", modifiers=("N",)), CadRads(second)])
 
     class InTurn:
         def analyze(self, volume, progress):
             return replace(analyses.no_tree(volume.grid), cad_rads=next(results))
 
-    monkeypatch.setattr(study, "build_results", lambda *arguments, **options: Results((), ()))
     outcome = process_study(write([*phase(75, Script.NORMAL), *phase(40, Script.NORMAL)], tmp_path), InTurn(), RUN)
     assert verdicts(outcome) == expected
     assert words in outcome.findings["source"]["note"]
@@ -120,7 +123,7 @@ def test_which_identities_conflict(tmp_path):
     assert conflict(scout(), PatientSex=None) == conflict(dose_report(), PatientName="Testperson^A") == "None"
 
 
-def test_the_operator_s_series_is_used_with_the_calcium_scan_although_it_was_tried_before(process):
+def test_the_operator_s_series_is_used_with_the_calcium_scan_although_it_was_tried_before(process, no_objects):
     chosen = phase(75, Script.BLURRED)
     images = [*chosen, *phase(40, Script.NORMAL), *calcium_scan(), *scout()]
     first = process(images)
@@ -131,7 +134,7 @@ def test_the_operator_s_series_is_used_with_the_calcium_scan_although_it_was_tri
 
 @pytest.mark.parametrize(("uid", "code"), [("1.2.3", "too_thick"), ("1.2.4", "no_such_series")])
 def test_an_unsuitable_choice_is_refused_and_no_other_series_takes_its_place(process, analyzer, uid, code):
-    outcome = process([*series(), *series(thickness_mm=3, SeriesInstanceUID="1.2.3")], series=uid)
+    outcome = process([*series(slices=32), *series(slices=3, thickness_mm=3, SeriesInstanceUID="1.2.3")], series=uid)
     assert (outcome.error.code, analyzer.calls) == (code, [])
 
 
