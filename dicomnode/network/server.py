@@ -9,7 +9,7 @@ from socketserver import TCPServer
 from typing import Any
 
 from pynetdicom import evt
-from pynetdicom.transport import ThreadedAssociationServer
+from pynetdicom.transport import AssociationSocket, ThreadedAssociationServer
 
 from ai_core.errors import ProductError
 from dicomnode.network.entity import MAX_PDU_BYTES, connection_of
@@ -20,22 +20,19 @@ log = logging.getLogger(__name__)
 _TOLERATED_PDU_BYTES = 16 * MAX_PDU_BYTES  # some senders ignore the length that was agreed
 
 
-class _Metered(socket.socket):
-    """pynetdicom reads a PDU of any length, up to 4 GiB, before it looks at who is calling."""
+class _WholePdus(AssociationSocket):
+    """pynetdicom's own reads 4 KB at a time, and a PDU of up to 4 GiB before anyone has looked at who is calling."""
 
-    pdu_bytes = 0
-
-    def recv(self, size: int = 1024, flags: int = 0, /) -> bytes:
-        if self.pdu_bytes > _TOLERATED_PDU_BYTES:
-            log.warning("dropped the connection from %s: a PDU is too long", self.getpeername()[0])
+    def recv(self, nr_bytes: int) -> bytearray:
+        if nr_bytes > _TOLERATED_PDU_BYTES:
+            log.warning("dropped the connection from %s: a PDU is too long", self.assoc.requestor.address)
             raise ConnectionAbortedError
-        received = super().recv(size, flags)
-        self.pdu_bytes += len(received)
+        received = bytearray()
+        while self.socket and len(received) < nr_bytes:
+            if not (part := self.socket.recv(min(nr_bytes - len(received), MAX_PDU_BYTES))):
+                break
+            received += part
         return received
-
-
-class _MeteredTls(_Metered, ssl.SSLSocket):
-    pass
 
 
 class Server(ThreadedAssociationServer):
@@ -43,14 +40,12 @@ class Server(ThreadedAssociationServer):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self.bind(evt.EVT_PDU_RECV, _start_next_pdu)
-        if self.ssl_context:
-            self.ssl_context.sslsocket_class = _MeteredTls
+        self.bind(evt.EVT_CONN_OPEN, _read_whole_pdus)
 
     def get_request(self) -> tuple[socket.socket, tuple[str, int]]:
+        """Without the handshake."""
         assert self.socket
-        connection, address = self.socket.accept()
-        return _Metered(fileno=connection.detach()), address
+        return self.socket.accept()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         """Runs in the connection's own thread."""
@@ -79,7 +74,7 @@ def naming_the_port(host: str, port: int) -> Iterator[None]:
         raise ProductError("cannot_listen", f"Cannot listen on {host} port {port}: {error.strerror}.") from error
 
 
-def _start_next_pdu(event: evt.Event) -> None:
-    connection = connection_of(event.assoc)
-    assert isinstance(connection, _Metered)
-    connection.pdu_bytes = 0
+def _read_whole_pdus(event: evt.Event) -> None:
+    """Before the association starts. Each socket announces itself, so the first one's event is taken back."""
+    event.assoc.dul.event_queue.get_nowait()
+    event.assoc.dul.socket = _WholePdus(event.assoc, connection_of(event.assoc))
