@@ -83,7 +83,7 @@ def _read(file: BinaryIO) -> tuple[Dataset, int]:
     for keyword, value in identifiers.items():
         if not value:
             raise missing_attribute(keyword)
-        if len(value) > _MAX_UID_LENGTH or not value.isprintable():
+        if len(value) > _MAX_UID_LENGTH or not value.isprintable() or not isinstance(header.get(keyword), str):
             raise invalid_attribute(keyword)
     return header, header_end
 

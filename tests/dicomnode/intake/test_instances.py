@@ -33,6 +33,11 @@ def test_a_missing_identifier_is_named(keyword):
         read_header(BytesIO(encoded(series(slices=2, **{keyword: None})[0])))
 
 
+def test_an_identifier_with_two_values_is_invalid():
+    with pytest.raises(UnsuitableInput, match="SeriesInstanceUID has an invalid value"):
+        read_header(BytesIO(encoded(series(slices=2, SeriesInstanceUID=["1.2", "3"])[0])))
+
+
 @pytest.mark.parametrize("limit", ["MAX_INSTANCE_BYTES", "MAX_INFLATED_BYTES"])
 def test_size_limits_apply_before_parsing(monkeypatch, limit):
     image = series(slices=2)[0]
