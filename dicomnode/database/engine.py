@@ -48,6 +48,8 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Session]:
         with _faults_named(), Session(self.engine) as session:
+            if self.engine.name != "sqlite":  # a reader holds up nobody, and an export may wait for its pipe
+                session.connection().exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield session
 
     @contextmanager
