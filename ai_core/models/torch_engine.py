@@ -18,7 +18,8 @@ class TorchEngine(Engine):
             raise no_cuda("torch", "install a build of torch for CUDA")
         if self.device == "cuda":
             self.at_once = _AT_ONCE_ON_CUDA
-            torch.backends.cudnn.allow_tf32 = False  # its rounding would let findings depend on the device
+            # cuDNN plans anew for each length of vessel, which takes far longer than these networks do.
+            torch.backends.cudnn.enabled = False
         self._networks = {kind: restored(DESIGNS[kind](), kind, bundle).to(self.device).eval() for kind in Network}
 
     def _outputs(self, network: Network, inputs: Array) -> list[Array]:

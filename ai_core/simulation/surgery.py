@@ -81,7 +81,9 @@ def _clips(rng: Random, graft: Graft, count: int) -> list[Array]:
 
 def _sternal_wires(rng: Random, chest: Chest) -> list[Array]:
     bone = chest.grid.to_lps(np.argwhere(chest.fields[..., BONE] < 0))
-    x, y, _ = np.median(bone[(np.abs(bone[:, 0]) < 30) & (bone[:, 1] < 0)], axis=0)
+    if not len(sternum := bone[(np.abs(bone[:, 0]) < 30) & (bone[:, 1] < 0)]):  # it lies outside the simulated box
+        return []
+    x, y, _ = np.median(sternum, axis=0)
     turn = np.linspace(0, 2 * np.pi, 20)
     loop = np.column_stack([x + 10 * np.cos(turn), y + 6.5 * np.sin(turn), 2 * np.cos(turn)])
     heights = np.arange(rng.uniform(-70, -50), _TOP_MM, rng.uniform(18, 28))

@@ -1,7 +1,6 @@
 """Cubes for the vessel network, from simulated and from real chests."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,16 +13,13 @@ from ai_core.simulation.kernels import BONE
 from ai_core.simulation.motion import Motion
 from ai_core.simulation.scanner import Scanner
 from ai_core.simulation.scene import Scene
-from ai_core.simulation.shapes import FAR_MM, NO_CAPSULES, Random, capsules, tube_distance
-from ai_core.simulation.surgery import Surgery, random_surgery
+from ai_core.simulation.shapes import NO_CAPSULES, Random, capsules, tube_distance
 from ai_core.training.exposure import body_of, expose, scanner_for
 from ai_core.training.samples import VesselPatch
 
 _STREAM = 2  # whole studies, for tuning and testing, have stream 1
 VOXELS = 56
 _REACH_MM = 5.0
-_GRAFTED = 0.5  # of the simulated chests
-_ON_GRAFTS = 0.4  # of their cubes
 
 
 def _nearest(grid: Grid, lines: list[Points]) -> tuple[Array, Array]:
@@ -42,14 +38,8 @@ def ridge(distance_mm: Array, radius_mm: Array, travel_mm: Array | float = 0.0) 
 
 def _targets(scene: Scene, grid: Grid, scanner: Scanner, motion: Motion) -> Array:
     arteries = scene.arteries
-    lines = [a.lumen_points for a in arteries]
-    columns: list[tuple[Array, ...]] = [
-        (a.healthy.radius_mm, a.stenosis, a.filling, motion.travel_at(a.lumen_points)) for a in arteries
-    ]
-    for graft in scene.surgery.grafts:  # it counts as an artery from the aorta's wall on
-        lines.append(line := graft.points[np.argmax(scene.body.heart.aorta.sample(graft.points, FAR_MM) > 0) :])
-        columns.append(tuple(np.broadcast_arrays(graft.radius_mm, 0.0, 1.0, motion.travel_at(line))))
-    distance, nearest = _nearest(grid, [scanner.seen_at(line) for line in lines])
+    distance, nearest = _nearest(grid, [scanner.seen_at(a.lumen_points) for a in arteries])
+    columns = [(a.healthy.radius_mm, a.stenosis, a.filling, motion.travel_at(a.lumen_points)) for a in arteries]
     radius, stenosis, filling, travel = np.hstack(columns).astype(np.float32)[:, nearest]
     veins = scene.veins[grid.margin_mm(scene.veins[:, :3]) > -_REACH_MM]
     to_vein, vein = _nearest(grid, list(scanner.seen_at(veins[:, :6].reshape(-1, 2, 3))))
@@ -90,27 +80,14 @@ def _centres(rng: Random, scene: Scene, count: int) -> Iterator[Points]:
             yield rng.choice(ostia if kind < 0.92 else forks)
 
 
-def _graft_centres(rng: Random, surgery: Surgery, count: int) -> Iterator[Points]:
-    """Most along a graft; some at its ends; some on a clip or a wire, which is no vessel."""
-    for kind in rng.random(count):
-        points = surgery.grafts[rng.integers(len(surgery.grafts))].points
-        if kind < 0.1 and len(surgery.metal):
-            yield rng.choice(surgery.metal[:, :3])
-        else:
-            yield rng.choice(points[[10, -1, -1]] if kind > 0.7 else points)
-
-
 def vessel_patches(seed: int, hosts: Sequence[Host] = (), count: int = 32) -> Iterator[VesselPatch]:
-    """Cubes from one patient, who has more lesions than most, and may have stents and grafts."""
+    """Cubes from one patient, who has more lesions than most."""
     rng = np.random.default_rng([_STREAM, seed])
     body = body_of(rng, seed, hosts)
     lesions = rng.choice([1, 2, 3, 4, 5], rng.integers(0, 14), p=[0.2, 0.2, 0.2, 0.29, 0.11]).tolist()
     scene = Scene.random(rng, body, lesions, int(rng.integers(0, 3)))
     half = (VOXELS - 1) / 2 * EVIDENCE_MM
-    if isinstance(body, Chest) and rng.random() < _GRAFTED:
-        scene = replace(scene, surgery=random_surgery(rng, body, scene.arteries))
-    on_grafts = round(_ON_GRAFTS * count) if scene.surgery.grafts else 0
-    for place in [*_graft_centres(rng, scene.surgery, on_grafts), *_centres(rng, scene, count - on_grafts)]:
+    for place in _centres(rng, scene, count):
         centre = place + rng.normal(0, 4, 3)
         grid = Grid.axial(centre - half, centre + half, EVIDENCE_MM)
         contrast = body.contrast(rng)

@@ -28,7 +28,7 @@ from ai_core.training.workshop import Workshop
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are those of the bundled weights, before their refinement."""
+    """The defaults are those of the bundled weights."""
 
     patch_patients: int = 384
     view_patients: int = 420
@@ -52,7 +52,7 @@ def _vessels(workshop: Workshop, recipe: Recipe) -> VesselNet:
 
 
 def _graders(workshop: Workshop, recipe: Recipe, vessel_graph: bytes, taught: MultiTask) -> dict[Network, nn.Module]:
-    views, train = workshop.views("views", range(recipe.view_patients), vessel_graph, 0), workshop.train
+    views, train = workshop.views(range(recipe.view_patients), vessel_graph, for_wall=False), workshop.train
     profile, mixer, multi, draw = ProfileNet(), ConvMixer(), MultiTaskNet(), partial(profile_batch, views, 12)
     train("profile", profile, partial(profile_loss, profile), recipe.profile_steps, 2.5e-3, draw)
     train("convmixer", mixer, partial(convmixer_loss, mixer, views), recipe.convmixer_steps, 4e-3)
@@ -61,7 +61,7 @@ def _graders(workshop: Workshop, recipe: Recipe, vessel_graph: bytes, taught: Mu
         train("segments", multi, partial(loss, MultiTask.WORST_SEGMENT), recipe.pretraining_steps, 3e-3)
         shutil.copyfile(workshop.folder / "segments.safetensors", own)
     train(taught, multi, partial(loss, taught), recipe.pretraining_steps + recipe.multi_task_steps, 4e-3)
-    views = workshop.views("walls", range(recipe.wall_patients), vessel_graph, 1)
+    views = workshop.views(range(recipe.wall_patients), vessel_graph, for_wall=True)
     wall = WallNet.starting_from(profile)
     train("wall", wall, partial(wall_loss, wall), recipe.wall_steps, 2e-3, partial(wall_batch, views, 10))
     return {Network.PROFILE: profile, Network.CONVMIXER: mixer, Network.MULTI_TASK: multi, Network.WALL: wall}

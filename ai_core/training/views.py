@@ -143,12 +143,11 @@ class ViewMaker:
 
     vessel_graph: bytes
     hosts: Sequence[Host]
-    wall_share: float  # of the patients
+    for_wall: bool
 
     @cached_property
     def _engine(self) -> Engine:
         return OnnxEngine({Network.VESSELS: self.vessel_graph}, "cpu", threads=1)
 
     def __call__(self, seed: int) -> Iterator[LabelledView]:
-        for_wall = np.random.default_rng(seed).random() < self.wall_share
-        return labelled_views(seed, self._engine, self.hosts, for_wall=for_wall)
+        return labelled_views(seed, self._engine, self.hosts, for_wall=self.for_wall)

@@ -54,8 +54,9 @@ class Workshop:
     def patches(self, seeds: range) -> list[VesselPatch]:
         return self._samples(VesselPatch, partial(vessel_patches, hosts=self.hosts), "patches", seeds)
 
-    def views(self, name: str, seeds: range, vessel_graph: bytes, wall_share: float) -> list[LabelledView]:
-        return self._samples(LabelledView, ViewMaker(vessel_graph, self.hosts, wall_share), name, seeds)
+    def views(self, seeds: range, vessel_graph: bytes, for_wall: bool) -> list[LabelledView]:
+        name = "walls" if for_wall else "views"
+        return self._samples(LabelledView, ViewMaker(vessel_graph, self.hosts, for_wall), name, seeds)
 
     def train(
         self, name: str, network: nn.Module, loss: Loss, steps: int, rate: float, draw: Draw | None = None

@@ -29,8 +29,7 @@ def train(
     reviewed: Reviewed = False,
     config: ConfigFile = None,
     bundle: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", **FOLDER, help="Start from this. With no studies, only refine it."),
+        Path | None, typer.Option(metavar="DIR", **FOLDER, help="Start from this instead of the bundled weights.")
     ] = None,
     fresh: Fresh = False,
     multi_task: MultiTaskName = "plus-calcium",
@@ -57,18 +56,15 @@ def train(
         raise typer.BadParameter("must be 1 to 32 ASCII characters", param_hint="--name")
     if bool(data) != bool(reads or masks):
         raise typer.BadParameter("DATA goes with --reads, --masks or both")
-    if (hybrid and on_site) or (fresh and not on_site):
-        raise typer.BadParameter("--hybrid is for the simulator, and --fresh is for your own studies")
-    if bundle and not on_site and multi_task != "plus-calcium":
-        raise typer.BadParameter("refining a --bundle leaves that network as it is", param_hint="--multi-task")
+    if (hybrid and on_site) or ((bundle or fresh) and not on_site):
+        raise typer.BadParameter("--hybrid is for the simulator; --bundle and --fresh are for your own studies")
     sources = sources_of(data, reads, reviewed, config)
     need_training_extra()
-    from ai_core.models.bundle import BUNDLED, Bundle
+    from ai_core.models.bundle import BUNDLED
     from ai_core.models.settings import MultiTask
     from ai_core.simulation.host import Host
     from ai_core.training.loop import DEVICE
     from ai_core.training.recipe import Recipe, build_bundle
-    from ai_core.training.refinement import Refinement, refine_bundle
     from ai_core.training.site import Plan
     from dicomnode.research.scans import read_scan
     from dicomnode.research.sources import masked_scans
@@ -87,9 +83,7 @@ def train(
         else:
             show("preparing the real chests")
             hosts, evaluation = [Host.of(read_scan(folder)) for folder in hybrid or []], None
-            recipe, taught, steps = Recipe().scaled(effort), MultiTask(multi_task), steps_shown(show)
-            start = Bundle.load(bundle) if bundle else build_bundle(recipe, hosts, taught, work, steps)
-            made = refine_bundle(start, Refinement().scaled(effort), hosts, work, steps)
+            made = build_bundle(Recipe().scaled(effort), hosts, MultiTask(multi_task), work, steps_shown(show))
     made.manifest.changed(name=name).write(made.copy_weights(out))
     if evaluation:
         say("On the patients held out:", "")

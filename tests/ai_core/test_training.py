@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import subprocess
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +27,7 @@ from ai_core.models.onnx_engine import OnnxEngine
 from ai_core.models.settings import MultiTask
 from ai_core.networks.convmixer import ConvMixer
 from ai_core.networks.designs import DESIGNS, restored
-from ai_core.training import patches, read_losses, refinement, site
+from ai_core.training import read_losses, site
 from ai_core.training.export import example_input
 from ai_core.training.grader_losses import multi_task_objective
 from ai_core.training.loop import fit
@@ -135,21 +134,6 @@ def test_train_writes_a_bundle_that_loads(tmp_path):
     assert logits.shape == (2, 6)
 
 
-def test_a_graft_is_taught_as_an_artery_of_its_own_width(monkeypatch):
-    grafts = []
-
-    def on_the_first(rng, surgery, count):
-        grafts.append(surgery.grafts[0])
-        return [grafts[0].points[60]]
-
-    monkeypatch.setattr(patches, "_GRAFTED", 1)
-    monkeypatch.setattr(patches, "_graft_centres", on_the_first)
-    nearness, _, radius, weight = next(patches.vessel_patches(0, count=2)).targets
-    on_it = nearness > 200
-    assert on_it.sum() > 30 and weight[on_it].any()
-    assert np.median(radius[on_it]) / 64 == pytest.approx(grafts[0].radius_mm, abs=0.02)
-
-
 def test_drawn_batches_go_on_where_they_stopped(tmp_path):
     def run(steps):
         network, seen = torch.nn.Linear(1, 1), []
@@ -162,15 +146,3 @@ def test_drawn_batches_go_on_where_they_stopped(tmp_path):
         return seen
 
     assert run(2) + run(3) == [np.random.default_rng(step).random(1, "f") for step in range(3)]
-
-
-def test_refining_drops_what_was_measured_and_keeps_what_was_learnt_from(tmp_path, monkeypatch):
-    monkeypatch.setattr(refinement, "refined", lambda *arguments: None)
-    monkeypatch.setattr(refinement, "export", lambda *arguments: None)
-    monkeypatch.setattr(refinement.Workshop, "calibrated", lambda self, manifest, studies: manifest)
-    start = Bundle.load()
-    start = replace(start, manifest=start.manifest.changed(trained_on="A site's reads.", evaluated_on_patients=True))
-    manifest = refinement.refine_bundle(start, refinement.Refinement(), [], tmp_path, None)
-    assert manifest.trained_on.endswith("before that: A site's reads.")
-    assert not manifest.evaluated_on_patients and not manifest.scores
-    assert refinement.refine_bundle(start, refinement.Refinement().scaled(0), [], tmp_path, None) is start
