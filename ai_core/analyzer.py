@@ -31,6 +31,7 @@ from ai_core.models.bundle import BUNDLED, Bundle
 from ai_core.models.check import try_out
 from ai_core.models.loading import load_engine
 from ai_core.threads import side_by_side
+from ai_core.warming import load_kernels
 
 _CONFIRMED = 1.2  # of `Traced.joined`: arteries pass close to other columns, but open into none
 _HEART_ABOVE_ROOT_MM, _HEART_BELOW_ROOT_MM = 20, 55  # the least that holds the left main and the distal RCA
@@ -101,8 +102,8 @@ class Analyzer:
         self.model = self.bundle.info
         self.engine = load_engine(self.bundle, device, engine)
         self.device = self.engine.device
-        if self.device == "cuda":
-            try_out(self.bundle, self.engine)
+        try_out(self.bundle, self.engine)
+        load_kernels()
 
     def analyze(self, volume: Volume, progress: Callable[[str], None] | None = None) -> Analysis:
         """Raises `UnsuitableInput` for a scan without contrast. Whatever is not found makes the category N."""
@@ -178,15 +179,18 @@ class Analyzer:
 
     def _trace(self, volume: Volume, candidates: list[Aorta], stage: _Stages) -> tuple[Aorta, Traced] | None:
         """The likeliest aorta from which arteries grow. The less it looks like one, the more plainly they must."""
-        attempts = []
+        attempts: list[tuple[Aorta, Traced]] = []
         for aorta in candidates:
             with stage("vessels"):
                 evidence = gather_evidence(volume, aorta, self.engine)
             with stage("centerlines"):
                 attempts.append((aorta, trace(volume, aorta, evidence)))
-            if attempts[-1][1].joined >= _CONFIRMED:
+            confirmed = attempts[-1][1].joined >= _CONFIRMED
+            attempts = [max(attempts, key=lambda attempt: attempt[0].likeness ** 0.5 * (0.3 + attempt[1].joined))]
+            del evidence  # only the best is kept while the next is gathered
+            if confirmed:
                 break
-        aorta, traced = max(attempts, key=lambda attempt: attempt[0].likeness ** 0.5 * (0.3 + attempt[1].joined))
+        ((aorta, traced),) = attempts
         if aorta.lumen_hu < LEAST_AORTA_HU:
             message = f"No contrast, or too little: the aorta has {aorta.lumen_hu:.0f} HU and needs {LEAST_AORTA_HU}."
             raise UnsuitableInput("no_contrast", message)

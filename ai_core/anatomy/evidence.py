@@ -21,17 +21,54 @@ _HEART_LOW_MM, _HEART_HIGH_MM = np.array([-96, -96, -134]), np.array([134, 96, 4
 _HEART_CENTRE_MM, _HEART_RADIUS_MM = np.array([18, -4, -32]), 55.0
 _GRAFTS_PASS_MM = np.array([(-10, -22, 35), (10, -28, 35), (28, -45, 40), (28, -45, 20)])  # from the root
 _TILE, _MARGIN, _CELL = 64, 4, 4  # voxels
-_TILES_AT_ONCE = 4
+_UNITS = np.array([2**-15, 2**-15, 2**-12], np.float32)  # of the three maps
 _LOOK_AHEAD = 14  # voxels: a tile is read when an artery comes this close to it
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Values kept as 16-bit multiples of `unit`. As floats, the evidence would take most of an analysis's memory."""
+
+    packed: Volume
+    unit: np.float32
+
+    @property
+    def grid(self) -> Grid:
+        return self.packed.grid
+
+    @property
+    def values(self) -> Array:
+        return self.packed.values * self.unit
+
+    def at(self, flat: Array) -> Array:
+        """Of voxels, by their places in the flattened array."""
+        return self.packed.values.ravel()[flat] * self.unit
+
+    def above(self, level: float) -> Array:
+        """The places in the flattened array."""
+        return np.flatnonzero(self.packed.values > int(level / self.unit))
+
+    def sample(self, points: Points, outside: float) -> Array:
+        return self.packed.sample(points, float(outside / self.unit)) * self.unit
+
+
+def packed(maps: Array) -> Array:
+    """The three maps, as `Evidence.of` takes them."""
+    steps = maps * np.reciprocal(_UNITS)[:, None, None, None]
+    return np.rint(steps.clip(-(2**15), 2**15 - 1, out=steps), out=steps).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """The network tells a vessel from the rest far more surely than it tells an artery from a vein."""
 
-    vessel: Volume  # from 0 to 1, highest on the centerline of either
-    vein: Volume  # the part of that which says vein
-    radius_mm: Volume  # the artery's, as it would be without disease and motion; it means nothing elsewhere
+    vessel: Map  # from 0 to 1, highest on the centerline of either
+    vein: Map  # the part of that which says vein
+    radius_mm: Map  # the artery's, as it would be without disease and motion; it means nothing elsewhere
+
+    @classmethod
+    def of(cls, packed_maps: Array, affine: Array) -> "Evidence":
+        return cls(*(Map(Volume(each, affine), unit) for each, unit in zip(packed_maps, _UNITS, strict=True)))
 
     def artery_at(self, points: Points) -> Array:
         return self.vessel.sample(points, 0.0) - VEIN_DISCOUNT * self.vein.sample(points, 0.0)
@@ -46,7 +83,8 @@ def relative_brightness(hu: Array, lumen_hu: float) -> Array:
 
 def _tiles_near(index: Array, reach: int) -> set[tuple[int, ...]]:
     bounds = np.hstack([index - reach, index + reach]).astype(int) // _TILE
-    return {tile for row in set(map(tuple, bounds.tolist())) for tile in product(*zip(row[:3], row[3:], strict=True))}
+    rows = bounds[np.unique(bounds @ 64 ** np.arange(6), return_index=True)[1]].tolist()  # far quicker than by axis
+    return {tile for row in rows for tile in product(*zip(row[:3], row[3:], strict=True))}
 
 
 def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
@@ -59,9 +97,10 @@ def _on_heart(strong: Array, grid: Grid, root_mm: Point) -> Array:
     return strong[np.isin(group, group[close])]
 
 
-def _maps(output: Array, brightness: Array) -> Array:
-    """The three maps of one tile. A bundle of format 1 gives no radius, so there brightness stands in for it."""
-    maps = output[0]
+def _maps(grid: Grid, volume: Volume, lumen_hu: float, engine: Engine) -> Array:
+    """The three maps on a grid. A bundle of format 1 gives no radius, so there brightness stands in for it."""
+    brightness = relative_brightness(volume.resample(grid, outside=0.0).values, lumen_hu)
+    maps = engine.run(Network.VESSELS, brightness[None, None])[0][0]
     expit(maps[:2], out=maps[:2])
     maps[0] = np.minimum(maps[0] + maps[1], 1)
     if len(maps) == 2:
@@ -73,9 +112,7 @@ def evidence_around(points: Points, volume: Volume, lumen_hu: float, engine: Eng
     """The evidence in one small box."""
     box = Grid.axial(points.min(axis=0) - 4, points.max(axis=0) + 3, EVIDENCE_MM)
     grid = Grid(tuple(size + -size % 8 for size in box.shape), box.affine)
-    brightness = relative_brightness(volume.resample(grid, outside=0.0).values, lumen_hu)
-    maps = _maps(engine.run(Network.VESSELS, brightness[None, None])[0], brightness)
-    return Evidence(*(Volume(each, grid.affine) for each in maps))
+    return Evidence.of(packed(_maps(grid, volume, lumen_hu, engine)), grid.affine)
 
 
 def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
@@ -83,31 +120,25 @@ def gather_evidence(volume: Volume, aorta: Aorta, engine: Engine) -> Evidence:
     low, high = volume.grid.bounds_mm
     root = np.clip(aorta.root_mm, low, high)
     grid = Grid.axial(np.maximum(root + _HEART_LOW_MM, low), np.minimum(root + _HEART_HIGH_MM, high), EVIDENCE_MM)
-    maps = np.zeros((3, *grid.shape), np.float32)
+    maps = np.zeros((3, *grid.shape), np.int16)
     unread = set(np.ndindex(*(-(-size // _TILE) for size in grid.shape)))
     strong = [np.empty((0, 3), int)]
     likely = np.vstack([usual_course(root), root + _GRAFTS_PASS_MM])
     wave = _tiles_near(grid.to_index(root[None]), _TILE // 2) | _tiles_near(grid.to_index(likely), 4)
     wave &= unread
 
-    def cut(start: Array) -> Array:
-        size, affine = np.minimum(np.array(grid.shape) - start, _TILE), grid.affine.copy()
+    def read(start: Array) -> Array:
+        """Fills in one tile's maps, and returns some of its voxels that lie on an artery."""
+        tile, affine = maps[:, *(slice(first, first + _TILE) for first in start)], grid.affine.copy()
         affine[:3, 3] = grid.to_lps(start - _MARGIN)
-        hu = volume.resample(Grid(tuple(size + -size % 8 + 2 * _MARGIN), affine), outside=0.0).values
-        return relative_brightness(hu, aorta.lumen_hu)[None, None]
-
-    def paste(read: tuple[Array, Array, list[Array]]) -> Array:
-        """Returns some of the tile's voxels that lie on an artery."""
-        start, brightness, (output,) = read
-        tile = maps[:, *(slice(first, first + _TILE) for first in start)]
-        tile[:] = _maps(output, brightness[0, 0])[:, *(slice(_MARGIN, _MARGIN + n) for n in tile.shape[1:])]
-        return start + np.argwhere(tile[0] - 0.6 * tile[1] > 0.4)[::2]
+        around = Grid(tuple(size + -size % 8 + 2 * _MARGIN for size in tile.shape[1:]), affine)
+        own = _maps(around, volume, aorta.lumen_hu, engine)[:, *(slice(_MARGIN, _MARGIN + n) for n in tile.shape[1:])]
+        tile[:] = packed(own)
+        on_artery = np.flatnonzero(own[0] - 0.6 * own[1] > 0.4)[::2]
+        return start + np.column_stack(np.unravel_index(on_artery, tile.shape[1:]))
 
     while wave:
-        for tiles in np.array_split(list(wave), -(-len(wave) // max(engine.at_once, _TILES_AT_ONCE))):
-            starts = list(tiles * _TILE)
-            cuts = side_by_side(cut, starts)
-            strong += side_by_side(paste, list(zip(starts, cuts, engine.run_each(Network.VESSELS, cuts), strict=True)))
+        strong += side_by_side(read, [np.array(tile) * _TILE for tile in wave])
         unread -= wave
         wave = _tiles_near(_on_heart(np.vstack(strong), grid, root), _LOOK_AHEAD) & unread
-    return Evidence(*(Volume(each, grid.affine) for each in maps))
+    return Evidence.of(maps, grid.affine)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from numba import njit
@@ -20,7 +20,7 @@ _BREAK_EVEN = 0.24  # a path gains where its evidence is above this, and loses e
 _LONGEST_GAP_MM = 36.0
 _COST_PER_GAP_MM = 250.0  # about that of the faintest evidence, so that a bridge cuts no corner
 _LOSS_PER_GAP_MM = 0.25
-_HALF_NEIGHBOURHOOD = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
+_NEIGHBOURHOOD = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 _BARRED = -1e6
 # Given a path and how many of its nodes earlier paths share: the place, if any, at which it stops being an artery.
 Stray = Callable[[Array, int], int | None]
@@ -51,30 +51,46 @@ def _leads_to_gain(order: Array, parent: Array, gain: Array, total: Array) -> Ar
     return useful[order]
 
 
-def _ridge_voxels(vessel: Array, vein: Array) -> tuple[Array, Array]:
-    """The voxels that are neither gaps nor flanks, in the arrays' order, and their evidence of an artery."""
-    flat = np.flatnonzero(vessel > _FAINTEST)
-    voxels = np.column_stack(np.unravel_index(flat, vessel.shape))
+def _ridge_voxels(evidence: Evidence) -> tuple[Array, Array, Array]:
+    """The voxels that are neither gaps nor flanks, in the arrays' order; their evidence of an artery; its radius."""
+    flat, shape = evidence.vessel.above(_FAINTEST), evidence.vessel.grid.shape
+    voxels = np.column_stack(np.unravel_index(flat, shape))
 
     def artery(at: Array) -> Array:
-        return vessel.ravel()[at] - VEIN_DISCOUNT * vein.ravel()[at]
+        return evidence.vessel.at(at) - VEIN_DISCOUNT * evidence.vein.at(at)
 
     strength, beside = artery(flat), np.zeros(len(flat), np.float32)
-    for along, size, stride in zip(voxels.T, vessel.shape, (vessel[0].size, vessel.shape[2], 1), strict=True):
+    for along, size, stride in zip(voxels.T, shape, (shape[1] * shape[2], shape[2], 1), strict=True):
         for neighbour in (flat - stride * (along > 0), flat + stride * (along < size - 1)):
             beside = np.maximum(beside, artery(neighbour))
     keep = (strength > _FAINTEST) & (strength > _FLANK * beside)
-    return voxels[keep], strength[keep]
+    return voxels[keep], strength[keep], evidence.radius_mm.at(flat[keep])
 
 
-def _neighbours(voxels: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """Each pair of voxels that touch, once. The voxels must be in the array's order."""
+@njit(cache=True, nogil=True)
+def _link(flat: Array, steps: Array, points: Array, ease: Array, starts: Array, others: Array, costs: Array) -> None:
+    """Fills in a sparse matrix of the voxels that touch. `flat` and `steps` must ascend."""
+    candidates, count = np.zeros(len(steps), np.int64), 0
+    for a in range(len(flat)):
+        for n in range(len(steps)):
+            b = candidates[n]
+            while b < len(flat) - 1 and flat[b] < flat[a] + steps[n]:
+                b += 1
+            candidates[n] = b
+            if flat[b] == flat[a] + steps[n]:
+                x, y, z = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1], points[a, 2] - points[b, 2]
+                others[count], costs[count] = b, (x * x + y * y + z * z) ** 0.5 / ((ease[a] + ease[b]) / 2) ** 3
+                count += 1
+        starts[a + 1] = count
+
+
+def _costs(voxels: Array, shape: tuple[int, ...], points: Points, ease: Array) -> csr_array:
+    """Of the step between each two voxels that touch. The voxels must be in the array's order."""
     strides = np.array([(shape[1] + 1) * (shape[2] + 1), shape[2] + 1, 1])  # so that no row touches the next
-    flat = voxels @ strides
-    wanted = flat + (_HALF_NEIGHBOURHOOD @ strides)[:, None]
-    found = np.searchsorted(flat, wanted).clip(0, len(flat) - 1)
-    touching = (flat[found] == wanted).T
-    return np.nonzero(touching)[0], found.T[touching]
+    most = len(voxels) * len(_NEIGHBOURHOOD)
+    starts, others, costs = np.zeros(len(voxels) + 1, np.int32), np.empty(most, np.int32), np.empty(most)
+    _link(voxels @ strides, _NEIGHBOURHOOD @ strides, points, ease, starts, others, costs)
+    return csr_array((costs[: starts[-1]], others[: starts[-1]], starts), shape=(len(voxels),) * 2)
 
 
 def _index(points: Points) -> KDTree:
@@ -91,13 +107,15 @@ class VesselGraph:
 
     @classmethod
     def of(cls, evidence: Evidence) -> "VesselGraph":
-        voxels, strength = _ridge_voxels(evidence.vessel.values, evidence.vein.values)
-        points, (a, b) = evidence.vessel.grid.to_lps(voxels), _neighbours(voxels, evidence.vessel.values.shape)
-        radius_mm = evidence.radius_mm.values[*voxels.T]
+        voxels, strength, radius_mm = _ridge_voxels(evidence)
+        grid = evidence.vessel.grid
+        points = grid.to_lps(voxels)
         ease = (strength + 0.05) * radius_mm.clip(0.5, 1.2)  # blood reaches an artery through wider ones
-        cost = np.linalg.norm(points[a] - points[b], axis=1) / ((ease[a] + ease[b]) / 2) ** 3
-        costs = coo_array((cost, (a, b)), shape=(len(voxels),) * 2).tocsr()
-        return cls(points, strength, radius_mm, costs + costs.T, _index(points))
+        return cls(points, strength, radius_mm, _costs(voxels, grid.shape, points, ease), _index(points))
+
+    def near(self, points: Points, reach_mm: Array | float) -> Array:
+        """The nodes within reach of each of the points, one point after another."""
+        return np.fromiter(chain.from_iterable(self.index.query_ball_point(points, reach_mm, return_sorted=False)), int)
 
     def paths(self, sources: list[int], least_gain: float, most: int, stray: Stray = lambda *_: None) -> list[Array]:
         """Paths from the sources, as nodes, in order of the evidence that each adds to those before it."""
@@ -122,7 +140,7 @@ class VesselGraph:
             found.append(path)
             new = path[~taken[path]]
             reach_mm = 1.3 + self.radius_mm[new].clip(0.6, 1.8)  # so that no second path runs beside it
-            claimed = np.concatenate(self.index.query_ball_point(self.points[new], reach_mm))
+            claimed = self.near(self.points[new], reach_mm)
             gain[claimed] = np.minimum(gain[claimed], 0)
             gain[path], taken[path] = 0, True
         return found

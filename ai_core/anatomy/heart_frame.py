@@ -1,6 +1,7 @@
 """Coordinates on the heart, in which each coronary artery has its usual place."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,6 +10,7 @@ from scipy.special import softmax
 
 from ai_core.geometry.arrays import Array, Point, Points, Profile
 from ai_core.geometry.curves import evenly_spaced, tangents, unit
+from ai_core.threads import side_by_side
 
 # A typical heart. Its axes are in LPS, and its grooves in mm along those axes from the centre of the mitral valve.
 _AXES = np.array([[0.595, -0.672, -0.441], [-0.750, -0.661, -0.004], [0.289, -0.333, 0.897]])
@@ -44,6 +46,15 @@ def usual_course(root_mm: Point) -> Points:
     return root_mm + _posed(np.zeros((1, len(_SPREAD))), knots)[0]
 
 
+def _closeness(poses: Array, near_mm: float, target: tuple[Points, KDTree]) -> Array:
+    """Of a groove to its paths, in each pose."""
+    groove, paths = target
+    lines = _posed(poses, groove)
+    headings = _HEADING_MM * unit(np.gradient(lines, axis=1))
+    apart = paths.query(np.concatenate([lines, headings], axis=-1), distance_upper_bound=3 * near_mm)[0]
+    return 1.5 * np.exp(-0.5 * (apart / near_mm) ** 2).sum(axis=1)
+
+
 def _likeliest_pose(left: list[Points], right: list[Points]) -> Array:
     """The mean of the poses that lay the typical grooves on the paths, by annealed importance sampling.
 
@@ -66,11 +77,7 @@ def _likeliest_pose(left: list[Points], right: list[Points]) -> Array:
     for near_mm in _NEAR_MM * np.array([2, 1.6, 1.3, 1, 1, 1]):
         poses = mean + width * draws
         merit = ((draws**2).sum(axis=1) - (poses**2).sum(axis=1)) / 2
-        for groove, index in targets:
-            lines = _posed(poses, groove)
-            headings = _HEADING_MM * unit(np.gradient(lines, axis=1))
-            apart = index.query(np.concatenate([lines, headings], axis=-1), distance_upper_bound=3 * near_mm)[0]
-            merit += 1.5 * np.exp(-0.5 * (apart / near_mm) ** 2).sum(axis=1)
+        merit += sum(side_by_side(partial(_closeness, poses, near_mm), targets))
         weights = softmax(merit)
         mean = weights @ poses
         width = np.sqrt(0.5 * width**2 + 0.5 * weights @ (poses - mean) ** 2)

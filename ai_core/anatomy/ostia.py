@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ai_core.anatomy.aorta import Aorta
 from ai_core.anatomy.evidence import relative_brightness
@@ -16,6 +17,7 @@ from ai_core.geometry.volume import Volume
 _LEFT_SINUS_DEG, _RIGHT_SINUS_DEG = 28.0, -105.0
 _SINUS_WIDTH_DEG = 74.0
 _FARTHEST_START_MM = 9.0  # from the aortic wall; an ostial occlusion longer than this leaves the ostium unfound
+_AROUND_MM = 6.0
 _TRIES, _MOST_STARTS = 5, 500
 
 
@@ -28,11 +30,11 @@ class Ostium:
 
 def _onward(graph: VesselGraph, nodes: Array) -> Array:
     """From each node to the middle of the evidence around it: long where an artery begins, short where it passes."""
-    offsets = []
-    for point in graph.points[nodes]:
-        around = np.array(graph.index.query_ball_point(point, 6))
-        offsets.append(np.average(graph.points[around], 0, graph.strength[around] ** 2) - point)
-    return np.reshape(offsets, (-1, 3))
+    points = graph.points[nodes]
+    low, high = points.min(axis=0, initial=np.inf) - _AROUND_MM, points.max(axis=0, initial=-np.inf) + _AROUND_MM
+    around = np.flatnonzero(((graph.points >= low) & (graph.points <= high)).all(axis=1))
+    weights = (cdist(points, graph.points[around]) <= _AROUND_MM) * graph.strength[around].astype(float) ** 2
+    return weights @ graph.points[around] / weights.sum(axis=1, keepdims=True) - points
 
 
 def find_ostia(whole: VesselGraph, volume: Volume, aorta: Aorta) -> list[Ostium | None]:

@@ -37,9 +37,12 @@ class Traced:
 def _believable_paths(graph: VesselGraph, sources: list[int], volume: Volume, evidence: Evidence) -> list[Array]:
     """The cheapest way to an artery may be a wrong one. Then it is barred, and the search is made again."""
     beyond_wrong_turns: list[Array] = []
+    judged: dict[tuple[bytes, int], int | None] = {}  # most paths come again in the next round
 
     def stray(path: Array, trusted: int) -> int | None:
-        if (at := first_stray(graph.points[path], trusted, volume, evidence)) is not None:
+        if (key := (path.tobytes(), trusted)) not in judged:
+            judged[key] = first_stray(graph.points[path], trusted, volume, evidence)
+        if (at := judged[key]) is not None:
             beyond_wrong_turns.append(path[at:])
         return at
 
@@ -55,7 +58,7 @@ def _believable_paths(graph: VesselGraph, sources: list[int], volume: Volume, ev
         if (believed.query(graph.points[lost])[0] > 2).sum() < 15:
             break
         wrong = np.concatenate([path[(venous[path] > 0.8) | (np.arange(len(path)) < 6)] for path in beyond_wrong_turns])
-        barred = np.unique(np.concatenate(graph.index.query_ball_point(graph.points[np.unique(wrong)], 1.6)))
+        barred = np.unique(graph.near(graph.points[np.unique(wrong)], 1.6))
         barred = barred[believed.query(graph.points[barred])[0] > 1.3]
         to_turns = KDTree(graph.points[[path[0] for path in beyond_wrong_turns]]).query(graph.points[barred])[0]
         graph = graph.without(barred[(venous[barred] > 0.5) | (to_turns < 2) | (graph.strength[barred] < 0.5)])
@@ -81,8 +84,8 @@ def trace(volume: Volume, aorta: Aorta, evidence: Evidence) -> Traced:
     if right and left:
         frame = HeartFrame.fit(aorta.root_mm, *([evenly_spaced(p, MPR_MM) for p in side] for side in (left, right)))
         if detour := find_detour(graph, nodes[1], np.vstack(left + right), frame):
-            behind = np.concatenate(graph.index.query_ball_point(np.vstack([*left, *right, detour.lead_in[:-6]]), 2.0))
-            onward = _believable_paths(graph.without(behind.astype(int)), [detour.node], volume, evidence)
+            behind = graph.near(np.vstack([*left, *right, detour.lead_in[:-6]]), 2.0)
+            onward = _believable_paths(graph.without(behind), [detour.node], volume, evidence)
             right += [np.vstack([right[0][0], detour.lead_in, graph.points[path]]) for path in onward]
     left, right = ([centred(path, evidence, volume, aorta.lumen_hu) for path in side] for side in (left, right))
     courses = tuple(evenly_spaced(smoothed(course, 2), MPR_MM) for course in grafts)

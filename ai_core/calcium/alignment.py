@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from skimage.feature import match_template
+from skimage import feature
 
 from ai_core.geometry.arrays import Array, Point, Points
 from ai_core.geometry.volume import Grid, Volume
@@ -57,7 +57,7 @@ def _shift(ccta: Volume, unenhanced: Volume, low: Point, high: Point, guess: Poi
     boxes = (low, high), (low - guess - _FARTHEST_MM, high - guess + _FARTHEST_MM)
     grids = [Grid.axial(start, stop, _COARSE_MM) for start, stop in boxes]
     heart, around = (image.values - _blurred(image, 9).values for image in map(_tissue, (ccta, unenhanced), grids))
-    match = match_template(around, heart)
+    match = feature.match_template(around, heart)
     return low - grids[1].to_lps(np.array(np.unravel_index(match.argmax(), match.shape)))
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from ai_core.findings.calcium import CalciumScore
+from ai_core.findings.model import ModelInfo
 from ai_core.findings.plaque import Feature, PlaqueVolume, Stent
 from ai_core.findings.quality import ImageQuality
 from ai_core.findings.segments import Segment
@@ -117,15 +118,6 @@ class VesselReading:
     grad_cam: Array  # (n, MPR_WIDTH) from 0 to 1, over any longitudinal cut; absolute, so a normal vessel stays near 0
     ending: Ending
     curved: tuple[CurvedView, ...] = ()  # two at right angles; none where the volume was no longer at hand
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    checksum: str  # SHA-256 in hex; changes with the weights
-    trained_on: str  # one ASCII sentence, for every result
-    evaluated_on_patients: bool
-    evaluated_on: str = ""  # which patients, in ASCII
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Polylines in space."""
 
 import numpy as np
+from numba import njit
 from scipy.ndimage import gaussian_filter1d
 
 from ai_core.geometry.arrays import Array, Points, Profile
@@ -36,11 +37,21 @@ def tangents(points: Points) -> Points:
     return unit(np.gradient(points, axis=0))
 
 
+@njit(cache=True, nogil=True)
+def _carried_along(normal: Points, tangent: Points) -> None:
+    """Fills in each normal from the one before it. The last holds the guess for the first."""
+    x, y, z = normal[-1, 0], normal[-1, 1], normal[-1, 2]
+    for i in range(len(tangent)):
+        along = x * tangent[i, 0] + y * tangent[i, 1] + z * tangent[i, 2]
+        x, y, z = x - along * tangent[i, 0], y - along * tangent[i, 1], z - along * tangent[i, 2]
+        length = max((x * x + y * y + z * z) ** 0.5, 1e-12)
+        x, y, z = x / length, y / length, z / length
+        normal[i, 0], normal[i, 1], normal[i, 2] = x, y, z
+
+
 def rotation_minimising_frames(tangent: Points) -> tuple[Points, Points]:
     """Two unit normals at each point that do not twist about the curve."""
-    normal = np.empty_like(tangent)
-    current = np.eye(3)[np.argmin(np.abs(tangent[0]))]
-    for i, along in enumerate(tangent):
-        current = current - (current @ along) * along
-        normal[i] = current = current / max(np.sqrt(current @ current), 1e-12)
+    normal = np.empty(tangent.shape)
+    normal[-1] = np.eye(3)[np.argmin(np.abs(tangent[0]))]
+    _carried_along(normal, np.ascontiguousarray(tangent, float))
     return normal, np.cross(tangent, normal)

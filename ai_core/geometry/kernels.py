@@ -42,6 +42,18 @@ def sample_mapped(values: Array, points: Array, to_index: Array, outside: float)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def sample_squares(values: Array, centres: Array, u: Array, v: Array, across: Array, outside: float) -> Array:
+    """A square about each centre, which is an index: at the multiples `across` of the steps `u` and `v`."""
+    out = np.empty((len(centres), len(across), len(across)), np.float32)
+    for n in range(len(centres)):
+        for row, s in enumerate(across):
+            a, b, c = centres[n, 0] + s * u[n, 0], centres[n, 1] + s * u[n, 1], centres[n, 2] + s * u[n, 2]
+            for column, t in enumerate(across):
+                out[n, row, column] = trilinear(values, a + t * v[n, 0], b + t * v[n, 1], c + t * v[n, 2], outside)
+    return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def sample_points(values: Array, index: Array, outside: float) -> Array:
     out = np.empty(len(index), np.float32)
     for n in range(len(index)):
@@ -63,3 +75,37 @@ def sample_grid(values: Array, to_source: Array, offsets: Array, outside: float,
                 for n in range(len(offsets)):
                     total += trilinear(values, a + offsets[n, 0], b + offsets[n, 1], c + offsets[n, 2], outside)
                 out[i - first, j, k] = total / len(offsets)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blend(rows: Array, taps: Array, weights: Array, first: int, total: Array) -> None:
+    """The weighted sum of some rows, from column `first` on."""
+    for k in range(len(total)):
+        total[k] = 0
+    for n in range(len(taps)):
+        row, weight = rows[taps[n], first:], weights[n]
+        for k in range(len(total)):
+            total[k] += np.float32(row[k]) * weight
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def sample_aligned(values: Array, taps: tuple[Array, ...], weights: tuple[Array, ...], out: Array) -> None:
+    """`sample_grid` for grids with parallel axes, one axis at a time, and with 0 outside.
+
+    For each axis, `taps` and `weights` have a row for each voxel of `out`: the source indices, and their shares.
+    """
+    top, bottom = min(taps[1][0, 0], taps[1][-1, 0]), max(taps[1][0, -1], taps[1][-1, -1])
+    left, right = min(taps[2][0, 0], taps[2][-1, 0]), max(taps[2][0, -1], taps[2][-1, -1])
+    plane, line = np.empty((values.shape[1], right + 1 - left), np.float32), np.empty(right + 1 - left, np.float32)
+    rows = values.reshape(-1, values.shape[2])
+    for i in range(out.shape[0]):
+        first_rows = taps[0][i] * values.shape[1]
+        for j in range(top, bottom + 1):
+            _blend(rows[j:], first_rows, weights[0][i], left, plane[j])
+        for j in range(out.shape[1]):
+            _blend(plane, taps[1][j], weights[1][j], 0, line)
+            for k in range(out.shape[2]):
+                total = np.float32(0)
+                for n in range(taps[2].shape[1]):
+                    total += line[taps[2][k, n] - left] * weights[2][k, n]
+                out[i, j, k] = total

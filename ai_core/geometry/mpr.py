@@ -6,7 +6,7 @@ import numpy as np
 
 from ai_core.geometry.arrays import Array, Points
 from ai_core.geometry.curves import rotation_minimising_frames, smoothed, tangents
-from ai_core.geometry.kernels import sample_points
+from ai_core.geometry.kernels import sample_points, sample_squares
 from ai_core.geometry.volume import AIR_HU, Volume
 
 MPR_MM = 0.35  # pixel size across the vessel, and the step between centerline points
@@ -32,9 +32,8 @@ class VesselView:
     def cut(cls, volume: Volume, centerline: Points) -> "VesselView":
         """Straighten `volume` along a centerline whose points are `MPR_MM` apart."""
         u, v = rotation_minimising_frames(tangents(smoothed(centerline, 1.0 / MPR_MM)))
-        across = _offsets(MPR_WIDTH) * MPR_MM
-        rows = centerline[:, None] + across[:, None] * u[:, None]
-        return cls(volume.sample(rows[:, :, None] + across[:, None] * v[:, None, None]))
+        centres, *ahead = volume.grid.to_index(np.array([centerline, centerline + u, centerline + v]))
+        return cls(sample_squares(volume.values, centres, *(ahead - centres), _offsets(MPR_WIDTH) * MPR_MM, AIR_HU))
 
     def longitudinal(self, angle_deg: float, width: int = MPR_WIDTH, positions: Array | None = None) -> Array:
         """The cut through the centerline at an angle about it: (positions, width). Positions are point indices."""

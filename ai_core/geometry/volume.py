@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ai_core.geometry.arrays import Array, Point, Points
-from ai_core.geometry.kernels import sample_grid, sample_mapped
+from ai_core.geometry.kernels import sample_aligned, sample_grid, sample_mapped
 from ai_core.threads import side_by_side
 
 AIR_HU = -1024.0
@@ -82,11 +82,36 @@ class Volume:
         """Trilinear values on another grid, averaged over each new voxel where that is much larger than the old."""
         to_source = self._to_index @ grid.affine
         steps = np.maximum(np.round(np.linalg.norm(to_source[:3, :3], axis=0) / 1.3), 1).astype(int)
-        within = np.array(list(product(*((np.arange(n) + 0.5) / n - 0.5 for n in steps))))
-        values, offsets = np.empty(grid.shape, np.float32), within @ to_source[:3, :3].T
+        within = [(np.arange(n) + 0.5) / n - 0.5 for n in steps]
+        values, offsets = np.empty(grid.shape, np.float32), np.array(list(product(*within))) @ to_source[:3, :3].T
         slab = max(_SAMPLES_A_THREAD // max(len(offsets) * grid.shape[1] * grid.shape[2], 1), 1)
-        side_by_side(
-            lambda first: sample_grid(self.values, to_source, offsets, outside, values[first : first + slab], first),
-            range(0, len(values), slab),
+
+        def oblique(first: int) -> None:
+            sample_grid(self.values, to_source, offsets, outside, values[first : first + slab], first)
+
+        def aligned(first: int) -> None:
+            own = slice(first, first + slab)
+            sample_aligned(self.values, (taps[0][own], *taps[1:]), (weights[0][own], *weights[1:]), values[own])
+
+        parallel_axes = np.abs(to_source[:3, :3][~np.eye(3, dtype=bool)]).max() < 1e-9
+        if not (parallel_axes and values.size and self.values.flags.c_contiguous):
+            side_by_side(oblique, range(0, len(values), slab))
+            return Volume(values, grid.affine)
+        along = (
+            np.add.outer(np.arange(grid.shape[a]), within[a]) * to_source[a, a] + to_source[a, 3] for a in range(3)
         )
+        taps, weights, inside = zip(*map(_taps, along, self.values.shape), strict=True)
+        side_by_side(aligned, range(0, len(values), slab))
+        if outside and min(each.min() for each in inside) < 1:
+            for plane, share in zip(values, inside[0], strict=True):
+                plane += outside * (1 - share * np.outer(*inside[1:]))
         return Volume(values, grid.affine)
+
+
+def _taps(positions: Array, size: int) -> tuple[Array, Array, Array]:
+    """For the mean of each row of positions along one axis: indices, their weights, and the share inside."""
+    positions = np.sort(positions)
+    inside, within = np.abs(positions - (size - 1) / 2) <= size / 2, positions.clip(0, size - 1)
+    low = np.minimum(within.astype(np.int64), size - 2)
+    weights = np.hstack([inside * (low + 1 - within), inside * (within - low)]) / positions.shape[1]
+    return np.hstack([low, low + 1]), weights.astype(np.float32), inside.mean(axis=1)

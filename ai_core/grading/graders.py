@@ -19,6 +19,7 @@ from ai_core.grading.wall import Wall
 from ai_core.models.bundle import Manifest, Network
 from ai_core.models.engine import Engine
 from ai_core.models.settings import MultiTask
+from ai_core.threads import side_by_side
 
 _STUMP_FROM = 0.9  # what is left of the lumen cannot be seen
 _FULL_GLOW = 20.0  # the Grad-CAM value of a stenosis of about 70 %
@@ -78,12 +79,14 @@ def _is_stump(probed: Measured, count: int) -> bool:
 def _measure_tree(engine: Engine, study: Straightened) -> list[Measured]:
     """Of each vessel and its probe. One that goes on under another name is read into that one, not straight on."""
     vessels, lumen_hu = study.labelled.tree.vessels, study.lumen_hu or 0
-    alone = [measure(engine, view, v.spans[0].start, lumen_hu) for v, view in zip(vessels, study.views, strict=True)]
-    joined = list(alone)
+    alone = side_by_side(
+        lambda n: measure(engine, study.views[n], vessels[n].spans[0].start, lumen_hu), range(len(vessels))
+    )
+    joined, indices = list(alone), [KDTree(vessel.centerline_mm) for vessel in vessels]
     for number, vessel in enumerate(vessels):
         tail = vessel.centerline_mm[-points_in(6) :]
-        for other, measured in zip(vessels, alone, strict=True):
-            off_mm, at = KDTree(other.centerline_mm).query(tail)
+        for other, index, measured in zip(vessels, indices, alone, strict=True):
+            off_mm, at = index.query(tail)
             if off_mm.max() < 1 and abs(other.spans[0].start - at[-1]) < points_in(3) and other is not vessel:
                 onward = measured.part(np.append(at, at[-1] + 1 + np.arange(PROBE)))
                 joined[number] = alone[number].part(slice(len(vessel.centerline_mm) - len(tail))).then(onward)
@@ -121,13 +124,14 @@ def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[li
         return [], None
     window_hu, taught = manifest.preprocessing.multi_task_window_hu, manifest.multi_task
     results, places = [], []
-    for vessel, view, probed in zip(
-        study.labelled.tree.vessels, study.views, _measure_tree(engine, study), strict=True
-    ):
+    vessels, lumen_hu = study.labelled.tree.vessels, study.lumen_hu
+    walls = side_by_side(
+        lambda n: Wall.read(engine, study.views[n], vessels[n].spans[0].start, lumen_hu), range(len(vessels))
+    )
+    for vessel, view, probed, wall in zip(vessels, study.views, _measure_tree(engine, study), walls, strict=True):
         own, stump = slice(len(vessel.centerline_mm)), _is_stump(probed, len(vessel.centerline_mm))
-        wall = Wall.read(engine, view, vessel.spans[0].start, study.lumen_hu).part(own)
         grad_cam = np.zeros(view.sections[own].shape[:2], np.float32)
-        results.append(Opinions(vessel, probed.part(own), wall, [], grad_cam, stump))
+        results.append(Opinions(vessel, probed.part(own), wall.part(own), [], grad_cam, stump))
         for span in vessel.spans:
             for at in _pieces(vessel, span, probed.reference_mm, stump):
                 clear = np.median(probed.reference_mm[at]) > GRADED_FROM_MM and probed.unreadable[at].mean() < 0.3
@@ -135,7 +139,7 @@ def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[li
     shown = [(place.view, place.points) for place in places]
     cuts = [np.stack([multi_task_input(*piece, a, window_hu) for a in _MULTI_TASK_ANGLES]) for piece in shown]
     graded = engine.run_each(Network.MULTI_TASK, [each[:, None] for each in cuts])
-    classified = _classify(engine, shown, study.lumen_hu, manifest.preprocessing.convmixer_columns)
+    classified = _classify(engine, shown, lumen_hu, manifest.preprocessing.convmixer_columns)
     readable, worst = [], 0.0
     for place, (classes, glow), outputs, cut in zip(places, classified, graded, cuts, strict=True):
         grade = float(outputs[taught is MultiTask.CAD_RADS].mean().clip(0, 5))

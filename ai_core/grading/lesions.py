@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
-from scipy.signal import find_peaks
 
 from ai_core.findings.analysis import Lesion, Plaque
 from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
@@ -16,6 +15,7 @@ from ai_core.grading.estimate import Estimate, Suspect
 from ai_core.grading.graders import Opinions
 from ai_core.grading.inputs import CLASS_BOUNDS, stenosis_of
 from ai_core.grading.measurement import UNREADABLE_FROM, Measured
+from ai_core.grading.peaks import peaks_of
 from ai_core.models.settings import Calibration
 
 _REPORTED_FROM = 0.75  # probability; any of a dozen segments can take a patient out of category 0
@@ -39,9 +39,9 @@ def suspects(opinions: Opinions, span: Span, usable: Array) -> list[Suspect]:
     measured = opinions.measured
     plaque = minimum_filter1d(np.maximum(measured.soft, measured.calcium), 3)
     height = np.where(usable, measured.stenosis + 0.08 * plaque + 1e-3, 0)
-    peaks = find_peaks(np.pad(height, 1), distance=2 * _NEAR, prominence=0.08)[0] - 1
+    peaks = [at - 1 for at in peaks_of(np.pad(height, 1), 2 * _NEAR, 0.08)]
     found = []
-    for at in sorted({*peaks.tolist(), int(height.argmax())} if usable.any() else (), key=lambda at: -height[at]):
+    for at in sorted({*peaks, int(height.argmax())} if usable.any() else (), key=lambda at: -height[at]):
         near = slice(max(at - 2, 0), at + 3)
         stenosis, votes, closed = float(measured.stenosis[at]), np.full(2, measured.stenosis[at]), 0.5
         for piece in opinions.pieces:

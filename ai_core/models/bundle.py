@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from ai_core.errors import UnsuitableInput
-from ai_core.findings.analysis import ModelInfo
+from ai_core.findings.model import ModelInfo
 from ai_core.models.settings import Calibration, MultiTask, Preprocessing, Stored
 
 BUNDLED = Path(__file__).with_name("bundled")

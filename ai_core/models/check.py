@@ -11,7 +11,7 @@ from ai_core.models.loading import load_engine
 
 
 def try_out(bundle: Bundle, engine: Engine) -> None:
-    """Run each network once. On CUDA this also loads the libraries that the first study would wait for."""
+    """Run each network once. This also loads what the first study would wait for."""
     shapes = {  # of an input, and of the first output's last axes
         Network.VESSELS: ((1, 1, 16, 16, 16), (16, 16, 16)),
         Network.PROFILE: ((1, 1, 40, 28, 28), (1, 7, 40)),

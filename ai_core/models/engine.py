@@ -9,13 +9,20 @@ import numpy as np
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array
 from ai_core.models.bundle import Network
+from ai_core.threads import side_by_side
+
+AT_ONCE_ON_CUDA = 16  # on a CPU a batch only takes more memory
 
 
 class Engine(ABC):
-    """Is asked for the device "auto", "cpu" or "cuda". Afterwards `device` says what it really uses."""
+    """Is asked for the device "auto", "cpu" or "cuda". Afterwards `device` says what it really uses.
+
+    Several threads may use it at once.
+    """
 
     device: str
     at_once = 1  # how many inputs `run_each` may join into a batch
+    unbatched: frozenset[Network] = frozenset()  # networks that take only one
 
     def __init__(self, device: str) -> None:
         if device not in ("auto", "cpu", "cuda"):
@@ -35,13 +42,16 @@ class Engine(ABC):
         alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for number, each in enumerate(inputs):
             alike[each.shape].append(number)
+        most = 1 if network in self.unbatched else self.at_once
+        batches = [some[first : first + most] for some in alike.values() for first in range(0, len(some), most)]
         results = {}
-        for numbers in alike.values():
-            for first in range(0, len(numbers), self.at_once):
-                batch = numbers[first : first + self.at_once]
-                outputs = self.run(network, np.concatenate([inputs[number] for number in batch], dtype=np.float32))
-                for number, *own in zip(batch, *(np.split(output, len(batch)) for output in outputs), strict=True):
-                    results[number] = own
+
+        def run_together(batch: list[int]) -> None:
+            outputs = self.run(network, np.concatenate([inputs[number] for number in batch], dtype=np.float32))
+            for number, *own in zip(batch, *(np.split(output, len(batch)) for output in outputs), strict=True):
+                results[number] = own
+
+        side_by_side(run_together, batches)
         return [results[number] for number in range(len(inputs))]
 
 

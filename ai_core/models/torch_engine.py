@@ -4,10 +4,8 @@ import torch
 
 from ai_core.geometry.arrays import Array
 from ai_core.models.bundle import Bundle, Network
-from ai_core.models.engine import Engine, no_cuda
+from ai_core.models.engine import AT_ONCE_ON_CUDA, Engine, no_cuda
 from ai_core.networks.designs import DESIGNS, restored
-
-_AT_ONCE_ON_CUDA = 16  # on a CPU a batch only takes more memory
 
 
 class TorchEngine(Engine):
@@ -17,7 +15,7 @@ class TorchEngine(Engine):
         if device == "cuda" and self.device != "cuda":
             raise no_cuda("torch", "install a build of torch for CUDA")
         if self.device == "cuda":
-            self.at_once = _AT_ONCE_ON_CUDA
+            self.at_once = AT_ONCE_ON_CUDA
             # cuDNN plans anew for each length of vessel, which takes far longer than these networks do.
             torch.backends.cudnn.enabled = False
         self._networks = {kind: restored(DESIGNS[kind](), kind, bundle).to(self.device).eval() for kind in Network}

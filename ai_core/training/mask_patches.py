@@ -43,5 +43,5 @@ def mask_patches(scan: Volume, mask: Volume, engine: Engine, count: int = 32) ->
         away = distance > radius + 1
         near_tip = np.isfinite(KDTree(np.reshape(tips, (-1, 3))).query(voxels, distance_upper_bound=_BEYOND_TIPS_MM)[0])
         weight = np.where(away, ~near_tip, np.interp(radius, [0.5, 1.3], [0.7, 1.6]))
-        targets = [ridge(distance, radius), seen.vein.resample(grid, 0.0).values * away, radius, weight]
+        targets = [ridge(distance, radius), seen.vein.sample(voxels, 0.0) * away, radius, weight]
         yield VesselPatch.of(relative_brightness(scan.resample(grid, 0.0).values, lumen_hu), np.stack(targets))

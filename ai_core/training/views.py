@@ -147,7 +147,7 @@ class ViewMaker:
 
     @cached_property
     def _engine(self) -> Engine:
-        return OnnxEngine({Network.VESSELS: self.vessel_graph}, "cpu", threads=1)
+        return OnnxEngine({Network.VESSELS: self.vessel_graph}, "cpu")
 
     def __call__(self, seed: int) -> Iterator[LabelledView]:
         return labelled_views(seed, self._engine, self.hosts, for_wall=self.for_wall)

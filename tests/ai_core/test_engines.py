@@ -45,6 +45,14 @@ def test_the_engines_agree_also_in_batches(network, device, monkeypatch):
             np.testing.assert_allclose(output, expected, atol=5e-3, rtol=1e-3, strict=True)
 
 
+@pytest.mark.parametrize("network", Network)
+def test_onnx_runtime_batches_only_what_its_graphs_allow(network, monkeypatch):
+    onnx, inputs = engine("onnx", "cpu"), list(np.random.default_rng(0).random((3, *SHAPES[network][0])))
+    monkeypatch.setattr(onnx, "at_once", 2)
+    for each, outputs in zip(inputs, onnx.run_each(network, inputs), strict=True):
+        np.testing.assert_allclose(outputs[0], onnx.run(network, each)[0], atol=1e-4)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_result_that_is_not_a_number_is_an_error(device):
     with pytest.raises(FloatingPointError, match="profile"):

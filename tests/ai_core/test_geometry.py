@@ -52,6 +52,17 @@ def test_resampling_keeps_every_value_in_its_place(seed, spacing_mm):
     assert ramp.resample(target).values == pytest.approx(positions(target) @ slope, abs=0.01)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_parallel_axes_resample_as_any_others_do_also_mirrored_and_past_the_edges(seed):
+    rng = np.random.default_rng(seed)
+    affine = np.diag([*rng.uniform(0.3, 1.2, 3) * rng.choice([-1, 1], 3), 1])[[2, 1, 0, 3]]
+    volume = Volume(rng.integers(-1000, 2000, (20, 24, 28)).astype(np.int16), affine)
+    low, high = volume.grid.bounds_mm + rng.uniform(-2.5, 2.5, (2, 3))
+    target = Grid.axial(low, high, rng.choice([0.4, 1.0, 2.2]))
+    general = Volume(np.asfortranarray(volume.values), affine)  # the quick way needs rows in one piece
+    assert volume.resample(target).values == pytest.approx(general.resample(target).values, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("shape", "affine"), [((1, 4, 4), np.eye(4)), ((4, 4), np.eye(4)), ((4, 4, 4), np.ones((4, 4)))]
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from ai_core.anatomy.evidence import Evidence
+from ai_core.anatomy.evidence import Evidence, packed
 from ai_core.anatomy.plausibility import first_stray
 from ai_core.geometry.curves import evenly_spaced
 from ai_core.geometry.volume import Grid, Volume
@@ -25,7 +25,7 @@ def stray_mm(path, arteries, veins=()):
     radius = np.array([radius for _, radius in vessels])[distance.argmin(axis=0)]
     maps = ridges.max(axis=0), ridges[len(arteries) :].max(axis=0, initial=0), radius, 400 * ridges.max(axis=0)
     *evidence, hu = (Volume(each.astype("f"), GRID.affine) for each in maps)
-    at = first_stray(path, 0, hu, Evidence(*evidence))
+    at = first_stray(path, 0, hu, Evidence.of(packed(np.array([each.values for each in evidence])), hu.affine))
     return None if at is None else path[at]
 
 
