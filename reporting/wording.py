@@ -3,9 +3,10 @@
 import unicodedata
 from collections.abc import Iterable
 
-from ai_core.findings.analysis import Analysis, Lesion, ModelInfo, Plaque, SegmentFinding, Status
+from ai_core.findings.analysis import Analysis, Lesion, Plaque, SegmentFinding, Status
 from ai_core.findings.cad_rads import OBSTRUCTIVE_PERCENT
 from ai_core.findings.management import advise
+from ai_core.findings.model import ModelInfo
 from ai_core.findings.plaque import LOW_ATTENUATION_HU, SPOTTY_UNDER_MM, Feature, Stent
 from ai_core.findings.tree import Ending
 from reporting.dicom.identity import PRODUCT, VERSION

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dicomnode.cli.options import ConfigFile
 from dicomnode.cli.studies import Out
+from dicomnode.loading import for_good
 
 _DEMO_SEED, _DEMO_CATEGORY = 20008, 4
 
@@ -30,9 +31,10 @@ def _run(config: Path | None, serving: bool) -> None:
 
     settings = load_settings(config)
 
-    from dicomnode.logs import configure_logging
-    from dicomnode.service.models import ActiveAnalyzer
-    from dicomnode.service.node import running_node, running_worker, until_signalled
+    with for_good():
+        from dicomnode.logs import configure_logging
+        from dicomnode.service.models import ActiveAnalyzer
+        from dicomnode.service.node import running_node, running_worker, until_signalled
 
     configure_logging(log_format=settings.log_format)
     load = partial(ActiveAnalyzer, settings.device, settings.data_dir, engine=settings.engine)

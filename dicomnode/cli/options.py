@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from dicomnode.loading import for_good
+
 if TYPE_CHECKING:
     from dicomnode.database.engine import Database
     from dicomnode.settings import Settings
@@ -48,8 +50,9 @@ def operator() -> str:
 
 @contextmanager
 def node_data(config: Path | None) -> Iterator[tuple["Settings", "Database"]]:
-    from dicomnode.database.engine import Database
-    from dicomnode.settings import load_settings
+    with for_good():
+        from dicomnode.database.engine import Database
+        from dicomnode.settings import load_settings
 
     settings = load_settings(config)
     with closing(Database(settings.data_dir, settings.database_url)) as database:

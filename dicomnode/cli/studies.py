@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode.cli.options import BundleFolder, CalciumScan, Device, EngineName, Out, WithGraft, WithStent
+from dicomnode.loading import for_good
 from reporting.run import ResultOptions, SrClass
 
 _NO_SUITABLE_SERIES = 3
@@ -33,13 +34,17 @@ def analyze(
 
     with progress() as show:
         show("loading the models")
-        from dicomnode.logs import silence_dicom_libraries
-        from dicomnode.processing.analyzer import load_analyzer
-        from dicomnode.processing.folder import analyze_folder
+        with for_good():
+            from dicomnode.logs import silence_dicom_libraries
+            from dicomnode.processing.analyzer import load_analyzer
+            from dicomnode.processing.folder import analyze_folder
+            from dicomnode.processing.study import warm_up
 
-        silence_dicom_libraries()
+            silence_dicom_libraries()
+            analyzer = load_analyzer(device, bundle, engine)
+            warm_up()
         options = ResultOptions(sr_class, pdf=pdf, segmentation=segmentation)
-        outcome = analyze_folder(path, out, load_analyzer(device, bundle, engine), show, options)
+        outcome = analyze_folder(path, out, analyzer, show, options)
     if len(outcome.series) > 1:
         rows = ((each.number, each.description, each.code, each.reason) for each in outcome.series)
         print_table(("Series", "Description", "Verdict", "Reason"), rows)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from ai_core.calcium.agatston import STANDARD_SLICE_MM, unscorable
 from ai_core.errors import UnsuitableInput
 from dicomnode.intake import hints
-from dicomnode.intake.instances import series_number, text
+from dicomnode.intake.attributes import text
+from dicomnode.intake.instances import series_number
 from dicomnode.intake.limits import MAX_SLICE_MM, MIN_LENGTH_MM
 from dicomnode.intake.stacks import Stack, check_geometry
 

@@ -6,24 +6,34 @@ from typing import Any, BinaryIO
 
 from pydicom import Dataset
 from pydicom.encaps import encapsulate, generate_frames
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels import get_decoder
 from pydicom.uid import UID
 
 from ai_core.geometry.arrays import Array
+from dicomnode.intake.attributes import value_of
 from dicomnode.intake.codestreams import Damaged, checked
 from dicomnode.intake.instances import Instance
 from dicomnode.intake.limits import DECODERS
 from dicomnode.intake.parsing import at_pixels
 
 _PIXEL_DATA = 0x7FE0, 0x0010
+_PIXEL_OPTIONS = {  # as pydicom's decoders name them
+    "rows": "Rows",
+    "columns": "Columns",
+    "samples_per_pixel": "SamplesPerPixel",
+    "bits_allocated": "BitsAllocated",
+    "bits_stored": "BitsStored",
+    "pixel_representation": "PixelRepresentation",
+    "photometric_interpretation": "PhotometricInterpretation",
+}
 
 
 def stored_frames(instance: Instance, indices: Collection[int]) -> Iterator[tuple[int, Array]]:
     """Those frames with their indices, in the file's order. The instance must have passed `read_frames`."""
-    header, syntax = instance.header, instance.header.file_meta.TransferSyntaxUID
+    header, syntax = instance.header, instance.syntax
     options = _options(header)
-    row_bytes = header.Columns * header.BitsAllocated // 8
-    native_bytes = options["number_of_frames"] * header.Rows * row_bytes
+    row_bytes = options["columns"] * options["bits_allocated"] // 8
+    native_bytes = options["number_of_frames"] * options["rows"] * row_bytes
     with instance.path.open("rb") as file:
         source = at_pixels(file, header, instance.header_end, native_bytes)
         length = _pixel_data_length(source, header)
@@ -46,9 +56,8 @@ def decode_frame(codestream: bytes, header: Dataset) -> Array:
 
 
 def _options(header: Dataset) -> dict[str, Any]:
-    options = as_pixel_options(header, pixel_keyword="PixelData")
-    options.pop("extended_offsets", None)  # frames are read in turn, which needs no table
-    return options
+    options = {name: value_of(header, keyword) for name, keyword in _PIXEL_OPTIONS.items()}
+    return options | {"number_of_frames": int(value_of(header, "NumberOfFrames") or 1), "pixel_keyword": "PixelData"}
 
 
 def _pixel_data_length(source: BinaryIO, header: Dataset) -> int:

@@ -1,7 +1,9 @@
 """One image plane, described in the same way for classic and Enhanced CT."""
 
+import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -11,12 +13,14 @@ from pydicom.uid import UID
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point
-from dicomnode.intake.instances import NOT_CT, Instance, invalid_attribute, is_ct, missing_attribute, text
+from dicomnode.intake.attributes import text, value_of
+from dicomnode.intake.instances import NOT_CT, Instance, invalid_attribute, is_ct, missing_attribute
 from dicomnode.intake.limits import DECODERS, MAX_FRAMES, MAX_MATRIX
 from dicomnode.intake.phases import phase_delay_ms, vendor_phase_percent
 
 _PROJECTIONS = frozenset({"MIP", "MINIP", "MIN_IP", "MAX_IP", "MAXIMUM", "MINIMUM", "VRT", "CPR", "CURVED"})
 _HOUNSFIELD_TYPES = ("", "HU", "US")  # US is "unspecified", which scanners write on ordinary images too
+_NO_GROUPS = Dataset()
 _Phase = tuple[float | None, float | None]  # in percent, or else in milliseconds
 
 
@@ -43,15 +47,15 @@ def read_frames(instance: Instance) -> list[Frame]:
     _check_kind(header)
     try:
         shape = int(_number(header, "Rows")), int(_number(header, "Columns"))
-        count = int(header.get("NumberOfFrames") or 1)
+        count = int(value_of(header, "NumberOfFrames") or 1)
         if max(shape) > MAX_MATRIX or count > MAX_FRAMES:
             limits = f"{MAX_MATRIX} x {MAX_MATRIX} pixels or {MAX_FRAMES} frames"
             raise UnsuitableInput("too_large", f"An instance has more than {limits}.")
-        if min(shape) < 2 or shape != (header.Rows, header.Columns):
+        if min(shape) < 2 or shape != (value_of(header, "Rows"), value_of(header, "Columns")):
             raise invalid_attribute("Rows or Columns")
-        _check_bits(header)
+        _check_bits(instance)
         _lift_converted_attributes(header)
-        per_frame = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+        per_frame = value_of(header, "PerFrameFunctionalGroupsSequence") or [_NO_GROUPS]
         if len(per_frame) != count:
             raise invalid_attribute("NumberOfFrames")
         phase = _vendor_phase(header)
@@ -74,20 +78,21 @@ def _check_kind(header: Dataset) -> None:
         raise UnsuitableInput("localizer", "A scout image.")
     if _PROJECTIONS.intersection(kinds) or not text(header, "PhotometricInterpretation").startswith("MONOCHROME"):
         raise UnsuitableInput("rendering", "A projection or rendered picture, not slices.")
-    syntax = UID(text(header.file_meta, "TransferSyntaxUID"))
+    syntax = text(header.file_meta, "TransferSyntaxUID")
     if syntax not in DECODERS:
-        name = syntax.keyword or "an unknown transfer syntax"
+        name = UID(syntax).keyword or "an unknown transfer syntax"
         raise UnsuitableInput("unsupported_syntax", f"Pixels in {name} cannot be decoded.")
 
 
-def _check_bits(header: Dataset) -> None:
+def _check_bits(instance: Instance) -> None:
     """The decoders size their buffers by these."""
+    header = instance.header
     allocated = _number(header, "BitsAllocated")
     if allocated == 8:
         raise UnsuitableInput("rendering", "A picture of 8 bits, not slices.")
     allowed = {
         "SamplesPerPixel": (1,),
-        "BitsAllocated": (16,) if header.file_meta.TransferSyntaxUID.is_encapsulated else (16, 32),
+        "BitsAllocated": (16,) if instance.syntax.is_encapsulated else (16, 32),
         "BitsStored": range(9, min(int(allocated), 32) + 1),
         "PixelRepresentation": (0, 1),
     }
@@ -98,8 +103,8 @@ def _check_bits(header: Dataset) -> None:
 
 def _lift_converted_attributes(header: Dataset) -> None:
     """Put back at the top what conversion to Legacy Converted Enhanced CT moved away, such as the contrast agent."""
-    for groups in header.get("SharedFunctionalGroupsSequence") or ():
-        for converted in groups.get("UnassignedSharedConvertedAttributesSequence") or ():
+    for groups in value_of(header, "SharedFunctionalGroupsSequence") or ():
+        for converted in value_of(groups, "UnassignedSharedConvertedAttributesSequence") or ():
             header.update({tag: element for tag, element in converted.items() if tag not in header})
 
 
@@ -110,14 +115,14 @@ def _vendor_phase(header: Dataset) -> _Phase:
 
 def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, int], phase: _Phase) -> Frame:
     header = instance.header
-    if converted := groups.get("UnassignedPerFrameConvertedAttributesSequence"):
+    if converted := value_of(groups, "UnassignedPerFrameConvertedAttributesSequence"):
         header = Dataset(dict(header.items()) | dict(converted[0].items()))  # as the classic image had them
         phase = _vendor_phase(header)
-    shared = header.get("SharedFunctionalGroupsSequence") or [Dataset()]
+    shared = value_of(header, "SharedFunctionalGroupsSequence") or [_NO_GROUPS]
 
     def group(sequence: str) -> Dataset:
         """Where the attributes of a functional group are: with the frame, shared, or at the top as in classic CT."""
-        items = groups.get(sequence) or shared[0].get(sequence)
+        items = value_of(groups, sequence) or value_of(shared[0], sequence)
         return items[0] if items else header
 
     measures, rescale = group("PixelMeasuresSequence"), group("PixelValueTransformationSequence")
@@ -133,14 +138,15 @@ def _frame(instance: Instance, index: int, groups: Dataset, shape: tuple[int, in
     elif percent is None and cardiac is not header:
         delay_ms = phase_delay_ms(cardiac) or delay_ms
     position_mm = _numbers(group("PlanePositionSequence"), "ImagePositionPatient", 3)
-    if np.abs(position_mm).max() > 1e5:
+    if max(map(abs, position_mm)) > 1e5:
         raise invalid_attribute("ImagePositionPatient")
+    orientation = _numbers(group("PlaneOrientationSequence"), "ImageOrientationPatient", 6)
     return Frame(
         instance=instance,
         index=index,
         shape=shape,
-        position_mm=position_mm,
-        steps_mm=_steps_mm(group("PlaneOrientationSequence"), measures),
+        position_mm=np.array(position_mm),
+        steps_mm=_steps_mm(orientation, _numbers(measures, "PixelSpacing", 2)),
         thickness_mm=_number(measures, "SliceThickness") if text(measures, "SliceThickness") else None,
         slope=slope,
         intercept=_number(rescale, "RescaleIntercept"),
@@ -172,28 +178,28 @@ def _kvp(source: Dataset) -> float | None:
         return None
 
 
-def _steps_mm(orientation: Dataset, measures: Dataset) -> Array:
-    directions = _numbers(orientation, "ImageOrientationPatient", 6).reshape(2, 3)[::-1]
+@lru_cache(maxsize=16)
+def _steps_mm(orientation: tuple[float, ...], spacing_mm: tuple[float, ...]) -> Array:
+    directions = np.reshape(orientation, (2, 3))[::-1]
     if np.abs(directions @ directions.T - np.eye(2)).max() > 0.01:
         raise invalid_attribute("ImageOrientationPatient")
-    spacing_mm = _numbers(measures, "PixelSpacing", 2)
-    if spacing_mm.min() < 0.01 or spacing_mm.max() > 10:
+    if min(spacing_mm) < 0.01 or max(spacing_mm) > 10:
         raise invalid_attribute("PixelSpacing")
-    return directions * spacing_mm[:, None]
+    return directions * np.array(spacing_mm)[:, None]
 
 
 def _number(source: Dataset, keyword: str) -> float:
-    return float(_numbers(source, keyword, 1)[0])
+    return _numbers(source, keyword, 1)[0]
 
 
-def _numbers(source: Dataset, keyword: str, count: int) -> Array:
+def _numbers(source: Dataset, keyword: str, count: int) -> tuple[float, ...]:
     written = text(source, keyword)
     if not written:
         raise missing_attribute(keyword)
     try:
-        values = np.array(written.split("\\"), dtype=float)
+        values = tuple(map(float, written.split("\\")))
     except ValueError:
         raise invalid_attribute(keyword) from None
-    if len(values) != count or not np.isfinite(values).all():
+    if len(values) != count or not all(map(math.isfinite, values)):
         raise invalid_attribute(keyword)
     return values

@@ -4,7 +4,7 @@ import re
 
 from pydicom import Dataset
 
-from dicomnode.intake.instances import text
+from dicomnode.intake.attributes import text
 from dicomnode.intake.limits import MAX_SLICE_MM
 
 _HEART = re.compile(r"heart|cardi|coronar|koronar|cor_?cta|ccta|ctca|herz|diast|syst", re.IGNORECASE)

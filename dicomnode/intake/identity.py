@@ -1,7 +1,8 @@
 """Whether the files that were given are one study of one patient."""
 
 from ai_core.errors import UnsuitableInput
-from dicomnode.intake.instances import PATIENT_KEYWORDS, Study, is_ct, patient_identity, text
+from dicomnode.intake.attributes import text
+from dicomnode.intake.instances import PATIENT_KEYWORDS, Study, is_ct, patient_identity
 from dicomnode.intake.selection import Selection
 
 

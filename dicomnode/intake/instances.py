@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
-from pydicom.uid import MediaStorageDirectoryStorage
+from pydicom.uid import UID, MediaStorageDirectoryStorage
 
 from ai_core.errors import UnsuitableInput
+from dicomnode.intake.attributes import text, value_of
 from dicomnode.intake.limits import CT_CLASSES
 from dicomnode.intake.parsing import parse_header
 from reporting import is_own_result
@@ -27,6 +27,10 @@ class Instance:
     path: Path
     header: Dataset
     header_end: int  # as `parse_header` gives it
+
+    @property
+    def syntax(self) -> UID:
+        return cast(UID, value_of(self.header.file_meta, "TransferSyntaxUID"))
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ def _read(file: BinaryIO) -> tuple[Dataset, int]:
     for keyword, value in identifiers.items():
         if not value:
             raise missing_attribute(keyword)
-        if len(value) > _MAX_UID_LENGTH or not value.isprintable() or not isinstance(header.get(keyword), str):
+        if len(value) > _MAX_UID_LENGTH or not value.isprintable() or not isinstance(value_of(header, keyword), str):
             raise invalid_attribute(keyword)
     return header, header_end
 
@@ -103,16 +107,6 @@ def invalid_attribute(keyword: str) -> UnsuitableInput:
 
 def is_ct(header: Dataset) -> bool:
     return text(header, "SOPClassUID") in CT_CLASSES
-
-
-def text(header: Dataset, keyword: str) -> str:
-    """An attribute as text, with a backslash between values; empty when it is absent or cannot be parsed."""
-    try:
-        value = header.get(keyword)
-    except Exception:  # a damaged element, as in read_header
-        return ""
-    values = value if isinstance(value, MultiValue) else [value]
-    return "\\".join(str(item) for item in values if item is not None).replace("\0", "").strip()
 
 
 def series_number(header: Dataset) -> int | None:

@@ -3,6 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import BinaryIO, cast
 
@@ -11,6 +12,7 @@ from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from ai_core.errors import UnsuitableInput
+from dicomnode.intake.attributes import value_of
 from dicomnode.intake.limits import (
     MAX_HEADER_ITEMS,
     MAX_INFLATED_BYTES,
@@ -21,6 +23,8 @@ from dicomnode.intake.limits import (
 
 _ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")  # in both byte orders
 _PIXEL_TAGS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
+_COMMAND_GROUP, _PIXEL_DATA = b"\0\0", b"\xe0\x7f\x10\x00"
+_USUAL_HEADER_BYTES = 2**15
 _BLOCK_BYTES = 2**12  # inflates to 4 MiB at most
 
 
@@ -47,6 +51,8 @@ def parse_header(file: BinaryIO) -> tuple[Dataset, int]:
     """The attributes before the pixels, and where they end: in the file, or in its inflated data set."""
     if file.seek(0, os.SEEK_END) > MAX_INSTANCE_BYTES:
         raise _too_large("The file is larger than", MAX_INSTANCE_BYTES)
+    if found := _parse_usual(file):
+        return found
     try:
         meta = _read_meta(_bounded(file, MAX_HEADER_ITEMS))
         parsed, end = _parse_deflated(file) if _is_deflated(meta) else _parse_plain(file)
@@ -59,6 +65,22 @@ def parse_header(file: BinaryIO) -> tuple[Dataset, int]:
     implicit_vr, little_endian = parsed.original_encoding
     header.set_original_encoding(implicit_vr, little_endian, parsed.original_character_set)
     return header, end
+
+
+def _parse_usual(file: BinaryIO) -> tuple[Dataset, int] | None:
+    """Twice as quickly, for a slice whose header is sound, and too short to need guarding."""
+    file.seek(0)
+    start = BytesIO(content := file.read(_USUAL_HEADER_BYTES))
+    with suppress(Exception):  # the careful way finds the cause
+        syntax = value_of(meta := _read_meta(start), "TransferSyntaxUID")
+        if syntax.is_deflated or content.startswith(_COMMAND_GROUP, start.tell()):
+            return None
+        encoding = syntax.is_implicit_VR, syntax.is_little_endian
+        header = read_dataset(start, *encoding, stop_when=lambda tag, vr, length: tag in _PIXEL_TAGS)
+        if content.startswith(_PIXEL_DATA, start.tell()) and header.original_encoding == encoding:
+            header.file_meta = meta
+            return header, start.tell()
+    return None
 
 
 def at_pixels(file: BinaryIO, header: Dataset, header_end: int, native_bytes: int) -> BinaryIO:
@@ -82,11 +104,11 @@ def _bounded(file: BinaryIO, max_items: int | None = None) -> BinaryIO:
 def _read_meta(file: BinaryIO) -> FileMetaDataset:
     file.seek(0)
     read_preamble(file, force=False)
-    return FileMetaDataset(read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2))
+    return FileMetaDataset(read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2))
 
 
 def _is_deflated(meta: Dataset) -> bool:
-    return meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian
+    return value_of(meta, "TransferSyntaxUID") == DeflatedExplicitVRLittleEndian
 
 
 def _parse_plain(file: BinaryIO) -> tuple[Dataset, int]:

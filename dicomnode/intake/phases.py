@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydicom import Dataset
 
-from dicomnode.intake.instances import text
+from dicomnode.intake.attributes import text
 
 DIASTOLE_PERCENT, SYSTOLE_PERCENT = 75, 40
 _GE, _CANON = "GEMS_HELIOS_01", ("TOSHIBA_MEC_CT3", "CANON_MEC_CT3")
@@ -27,7 +27,7 @@ def vendor_phase_percent(header: Dataset) -> float | None:
     """Percent of the R-R interval from the vendor's tags, else from free text. A range such as 0-95% says nothing."""
     matches = [
         _SIEMENS_PERCENT.match(text(header, "ScanOptions")),
-        *(_PRIVATE_PERCENT.fullmatch(_private_text(header, *tag)) for tag in _PERCENT_TAGS),
+        *map(_PRIVATE_PERCENT.fullmatch, _private_texts(header, _PERCENT_TAGS)),
         *(_PERCENT.search(_RANGE.sub("", text(header, keyword))) for keyword in ("ImageComments", "SeriesDescription")),
     ]
     return next((percent for percent in _values(matches) if percent <= 100), None)
@@ -38,7 +38,7 @@ def phase_delay_ms(header: Dataset) -> float | None:
     matches = [
         _DELAY_VALUE.fullmatch(text(header, "NominalCardiacTriggerDelayTime")),
         _SIEMENS_DELAY.match(text(header, "ScanOptions")),
-        *(_DELAY_VALUE.fullmatch(_private_text(header, *tag)) for tag in _DELAY_TAGS),
+        *map(_DELAY_VALUE.fullmatch, _private_texts(header, _DELAY_TAGS)),
         _DELAY.search(_RANGE.sub("", text(header, "SeriesDescription"))),
     ]
     return next((delay for delay in _values(matches) if 0 < abs(delay) <= _LONGEST_BEAT_MS), None)
@@ -66,6 +66,11 @@ def phase_rank(percent: float | None) -> tuple[int, float]:
 
 def _values(matches: Iterable[re.Match[str] | None]) -> list[float]:
     return [float(match[1].replace(",", ".")) for match in matches if match]
+
+
+def _private_texts(header: Dataset, tags: Iterable[tuple[int, str, int]]) -> list[str]:
+    groups = {tag >> 16 for tag in header.keys()}  # noqa: SIM118 (a Dataset yields its elements)
+    return [_private_text(header, *tag) for tag in tags if tag[0] in groups]
 
 
 def _private_text(header: Dataset, group: int, creator: str, offset: int) -> str:

@@ -9,10 +9,11 @@ from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array
 from ai_core.geometry.volume import AIR_HU, Volume
 from ai_core.threads import cores, side_by_side
+from dicomnode.intake.attributes import text
 from dicomnode.intake.codestreams import Damaged
 from dicomnode.intake.decoding import stored_frames
 from dicomnode.intake.frames import Frame
-from dicomnode.intake.instances import Instance, is_passing, text
+from dicomnode.intake.instances import is_passing
 from dicomnode.intake.stacks import Stack
 
 _MAX_SHARES = 8
@@ -39,8 +40,8 @@ def load_volume(stack: Stack) -> Volume:
 
 def is_lossy(stack: Stack) -> bool:
     return any(
-        text(header, "LossyImageCompression") == "01" or header.file_meta.TransferSyntaxUID == JPEGLSNearLossless
-        for header in stack.headers
+        text(instance.header, "LossyImageCompression") == "01" or instance.syntax == JPEGLSNearLossless
+        for instance in {frame.instance for frame in stack.frames}
     )
 
 
@@ -51,7 +52,7 @@ def _batches(stack: Stack, threads: int) -> list[list[int]]:
         slices[frame.instance].append(number)
     batches = []
     for instance, numbers in slices.items():
-        shares = 1 if _is_deflated(instance) else min(threads, len(numbers))
+        shares = 1 if instance.syntax == DeflatedExplicitVRLittleEndian else min(threads, len(numbers))
         batches += [numbers[share::shares] for share in range(shares)]
     return batches
 
@@ -113,7 +114,3 @@ def _evenly_spaced(values: Array, heights_mm: Array) -> Array:
         below = min(int(place), len(values) - 2)
         even[number] = np.rint(values[below] * (below + 1 - place) + values[below + 1] * (place - below))
     return even
-
-
-def _is_deflated(instance: Instance) -> bool:
-    return instance.header.file_meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian

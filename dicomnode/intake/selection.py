@@ -10,8 +10,9 @@ from pydicom import Dataset
 
 from ai_core.errors import UnsuitableInput
 from dicomnode.intake import hints
+from dicomnode.intake.attributes import text
 from dicomnode.intake.frames import Frame, image_type, read_frames
-from dicomnode.intake.instances import Instance, Study, series_number, text
+from dicomnode.intake.instances import Instance, Study, series_number
 from dicomnode.intake.stacks import Stack, check_geometry, split_into_stacks
 
 _NOT_SLICES = frozenset({"not_ct", "localizer", "rendering", "not_hounsfield", "bolus_tracking", "single_image"})

@@ -11,8 +11,8 @@ from pydicom import Dataset
 
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point
+from dicomnode.intake.attributes import text
 from dicomnode.intake.frames import Frame
-from dicomnode.intake.instances import text
 from dicomnode.intake.limits import (
     MAX_FIELD_MM,
     MAX_LENGTH_MM,

@@ -11,7 +11,7 @@ from pynetdicom import Association
 from pynetdicom.status import STATUS_PENDING, code_to_category
 
 from ai_core.errors import ProductError
-from dicomnode.intake.instances import text
+from dicomnode.intake.attributes import text
 from dicomnode.network.caller import Caller, refusal_of, status_of, while_connected
 from dicomnode.settings import Peer
 

@@ -1,11 +1,14 @@
 """What the service needs from an analyzer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from ai_core.findings.analysis import Analysis
-from ai_core.geometry.volume import Volume
+if TYPE_CHECKING:
+    from ai_core.findings.analysis import Analysis
+    from ai_core.geometry.volume import Volume
 
 Progress = Callable[[str], None]
 

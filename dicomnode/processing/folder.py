@@ -15,6 +15,7 @@ from pydicom.uid import SecondaryCaptureImageStorage
 
 from ai_core.errors import UnsuitableInput
 from ai_core.findings.document import as_json
+from ai_core.threads import side_by_side
 from dicomnode.intake import nifti
 from dicomnode.intake.instances import find_files
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
@@ -59,15 +60,15 @@ def _analyze_nifti(path: Path, out: Path, analyzer: VolumeAnalyzer, run: RunInfo
     note = (
         f"Analysed a NIfTI volume with voxels of {' x '.join(f'{mm:.3g}' for mm in volume.grid.spacing_mm[::-1])} mm."
     )
-    for number, page in enumerate(build_pages(analysis, replace(run, source_note=note)), 1):
-        _write_page(out, number, page.image)
+    _write_pages(out, [page.image for page in build_pages(analysis, replace(run, source_note=note))])
     source = {"cut_short": bool(analysis.cut_short), "note": note}
     return Outcome(Ending.REPORTED, findings=as_json(analysis) | {"source": source, "series": []})
 
 
-def _write_page(out: Path, number: int, image: Image.Image) -> Path:
-    image.save(path := out / f"page-{number:02}.png", compress_level=1)
-    return path
+def _write_pages(out: Path, images: list[Image.Image]) -> list[Path]:
+    pages = {out / f"page-{number:02}.png": image for number, image in enumerate(images, 1)}
+    side_by_side(lambda path: pages[path].save(path, compress_level=1), list(pages))
+    return list(pages)
 
 
 def clear_results(out: Path) -> None:
@@ -80,13 +81,12 @@ def clear_results(out: Path) -> None:
 
 def write_objects(out: Path, objects: Iterable[bytes]) -> list[Path]:
     """Write each DICOM file, and each page among them as a PNG file too. Returns the paths of the pictures."""
-    pages: list[Path] = []
+    captures = []
     for number, content in enumerate(objects, 1):
         (out / f"result-{number:02}.dcm").write_bytes(content)
-        dataset = dcmread(BytesIO(content))
-        if dataset.SOPClassUID == SecondaryCaptureImageStorage:
-            pages.append(_write_page(out, len(pages) + 1, Image.fromarray(dataset.pixel_array)))
-    return pages
+        if (dataset := dcmread(BytesIO(content))).SOPClassUID == SecondaryCaptureImageStorage:
+            captures.append(dataset)
+    return _write_pages(out, [Image.fromarray(each.pixel_array) for each in captures])
 
 
 def write_findings(out: Path, findings: dict[str, Any]) -> None:

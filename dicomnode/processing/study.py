@@ -8,11 +8,14 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from pydicom import Dataset
+
 from ai_core.errors import ProductError, UnsuitableInput
 from ai_core.findings.document import as_json
+from dicomnode.intake.attributes import text
 from dicomnode.intake.calcium import calcium_candidates
 from dicomnode.intake.identity import conflict_in
-from dicomnode.intake.instances import Study, read_study, text
+from dicomnode.intake.instances import Study, read_study
 from dicomnode.intake.selection import Rejection, Selection, select
 from dicomnode.intake.stacks import Stack
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer
@@ -84,6 +87,13 @@ def process_study(
         findings=findings,
         objects=objects,
     )
+
+
+def warm_up() -> None:
+    """Loads what the first results would wait for: highdicom's tables of the standard take a second."""
+    source = Dataset()
+    source.StudyInstanceUID = "1.2"
+    build_not_analysed("", source, RunInfo("warm-up"))
 
 
 def explain_failure(paths: Iterable[Path], error: ProductError, run: RunInfo, series: str | None = None) -> Outcome:

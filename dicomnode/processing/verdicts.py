@@ -2,8 +2,9 @@
 
 from pydicom import Dataset
 
+from dicomnode.intake.attributes import text
 from dicomnode.intake.calcium import calcium_candidates
-from dicomnode.intake.instances import series_number, text
+from dicomnode.intake.instances import series_number
 from dicomnode.intake.selection import Rejection, Selection
 from dicomnode.intake.stacks import Stack
 from dicomnode.processing.attempts import Attempt, Attempts

@@ -18,7 +18,8 @@ from ai_core.grading.straightened import Straightened
 from dicomnode.database.images import image_paths, lacks_images
 from dicomnode.database.reviews import latest_reads
 from dicomnode.intake import nifti
-from dicomnode.intake.instances import find_files, read_study, text
+from dicomnode.intake.attributes import text
+from dicomnode.intake.instances import find_files, read_study
 from dicomnode.intake.selection import select as select_stacks
 from dicomnode.processing.analyzer import Progress
 from dicomnode.processing.attempts import analyse_in_turn

@@ -15,10 +15,10 @@ from threading import Lock, Thread
 from typing import Any
 
 from ai_core.errors import PassingFault, ProductError
+from dicomnode.loading import for_good
 from dicomnode.logs import LogFormat, configure_logging
 from dicomnode.processing.analyzer import VolumeAnalyzer
 from dicomnode.processing.outcome import History, Outcome
-from dicomnode.processing.study import explain_failure, process_study
 from reporting import RunInfo
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,11 @@ def _serve(pipe: Connection, load_analyzer: LoadAnalyzer, log_format: LogFormat)
     configure_logging(log_format=log_format)
     analyzer_for = lru_cache(maxsize=2)(load_analyzer)
     try:
-        analyzer_for(None)
+        with for_good():
+            from dicomnode.processing.study import warm_up
+
+            analyzer_for(None)
+            warm_up()
     except Exception as error:
         pipe.send(_as_product_error(error))
         return
@@ -124,6 +128,8 @@ def _serve(pipe: Connection, load_analyzer: LoadAnalyzer, log_format: LogFormat)
 
 
 def carry_out(job: Job, analyzer_for: LoadAnalyzer) -> Outcome | ProductError:
+    from dicomnode.processing.study import explain_failure, process_study  # the node itself needs none of this
+
     try:
         if job.failure:
             return explain_failure(job.paths, job.failure, job.run, job.series)

@@ -16,7 +16,8 @@ from dicomnode.database.engine import Database
 from dicomnode.database.states import IN_ANALYSIS, Event, State
 from dicomnode.database.tables import Case, Instance, Series, now
 from dicomnode.files import write_durably
-from dicomnode.intake.instances import NOT_CT, is_ct, patient_identity, read_header, series_number, text
+from dicomnode.intake.attributes import text
+from dicomnode.intake.instances import NOT_CT, is_ct, patient_identity, read_header, series_number
 from dicomnode.logs import about
 from dicomnode.service.layout import image_path
 from dicomnode.service.storage import check_free_space

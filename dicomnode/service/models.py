@@ -1,17 +1,21 @@
 """The bundles that a node has been given, and the one that it uses."""
 
+from __future__ import annotations
+
 from functools import partial
 from hashlib import sha256
 from itertools import filterfalse
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ai_core.errors import PassingFault, UnsuitableInput
-from ai_core.findings.analysis import Analysis
-from ai_core.geometry.volume import Volume
 from ai_core.models.bundle import BUNDLED, FILES, MANIFEST, Bundle
 from dicomnode.files import write_durably
 from dicomnode.processing.analyzer import Progress, VolumeAnalyzer, load_analyzer
+
+if TYPE_CHECKING:
+    from ai_core.findings.analysis import Analysis
+    from ai_core.geometry.volume import Volume
 
 BUNDLED_ID = "bundled"
 

@@ -16,7 +16,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
 from pydicom.valuerep import DT, PersonName
 
 from ai_core.errors import UnsuitableInput
-from ai_core.findings.analysis import ModelInfo
+from ai_core.findings.model import ModelInfo
 from reporting import wording
 from reporting.dicom.identity import PRODUCT, derived_uid, device_uid, software_version
 from reporting.run import RunInfo

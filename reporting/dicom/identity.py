@@ -2,14 +2,12 @@
 
 from hashlib import sha256
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from pydicom import Dataset
 from pydicom.uid import UID
 
-if TYPE_CHECKING:
-    from ai_core.findings.analysis import ModelInfo
+from ai_core.findings.model import ModelInfo
 
 PRODUCT = "ccta-node"
 VERSION = version(PRODUCT)
@@ -22,12 +20,12 @@ def derived_uid(*parts: str) -> UID:
     return _signed(sha256("\0".join(parts).encode()).digest()[:12])
 
 
-def device_uid(model: "ModelInfo | None") -> UID:
+def device_uid(model: ModelInfo | None) -> UID:
     """The same on every installation, and new with each release or set of weights."""
     return derived_uid("device", software_version(model))
 
 
-def software_version(model: "ModelInfo | None") -> str:
+def software_version(model: ModelInfo | None) -> str:
     """One value, since an SR repeats it as text, where Orthanc's DICOMweb and OHIF would run several together."""
     return VERSION if model is None else f"{VERSION}, weights {model.checksum[:16]}"
 

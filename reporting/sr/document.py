@@ -7,8 +7,9 @@ import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
+from pydicom.tag import Tag
 
-from ai_core.findings.analysis import ModelInfo
+from ai_core.findings.model import ModelInfo
 from reporting import wording
 from reporting.dicom.header import Header, Series, blank_reference
 from reporting.dicom.identity import PRODUCT, device_uid, software_version
@@ -17,6 +18,7 @@ from reporting.sr import concepts
 CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 MODIFIES = hd.sr.RelationshipTypeValues.HAS_CONCEPT_MOD
 
+_CONTENT = Tag("ContentSequence")
 _SR_CLASS_ROOT = "1.2.840.10008.5.1.4.1.1.88."
 _CLASSES = {
     "comprehensive": hd.sr.ComprehensiveSR,
@@ -69,7 +71,10 @@ def provenance(header: Header) -> list[hd.sr.ContentItem]:
 
 
 def document(root: Dataset, sources: Sequence[Dataset], header: Header, series: Series) -> Dataset:
-    """A complete, preliminary, unverified SR that lists every source as evidence."""
+    """A complete, preliminary, unverified SR that lists every source as evidence.
+
+    highdicom would copy the content tree, parse it again and search it nine times, so it only sees the bare root.
+    """
     first = sources[0]
     blank = blank_reference(first.StudyInstanceUID, first.SeriesInstanceUID, first.SOPInstanceUID, first.SOPClassUID)
     predecessors = [  # only an SR can precede an SR
@@ -77,12 +82,16 @@ def document(root: Dataset, sources: Sequence[Dataset], header: Header, series: 
         for previous in header.run.replaces
         if previous.sop_class_uid.startswith(_SR_CLASS_ROOT)
     ]
+    bare = Dataset(dict(root.items()))
+    bare.add_new(_CONTENT, "SQ", [])
     report = _CLASSES[header.run.options.sr_class](
         evidence=[blank, *sources[1:]],
-        content=root,
+        content=bare,
         is_complete=True,
         previous_versions=predecessors or None,
         coding_schemes=[concepts.private_scheme()],
         **header.arguments(series),
     )
-    return header.finish(report)
+    whole = Dataset(header.finish(report))  # without highdicom's view of the content
+    whole.file_meta, whole[_CONTENT] = report.file_meta, root[_CONTENT]
+    return whole

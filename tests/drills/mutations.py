@@ -22,7 +22,8 @@ import numpy as np
 from pydicom import dcmread, uid
 
 from ai_core.errors import UnsuitableInput
-from dicomnode.intake.instances import is_ct, patient_identity, read_header, read_study, series_number, text
+from dicomnode.intake.attributes import text
+from dicomnode.intake.instances import is_ct, patient_identity, read_header, read_study, series_number
 from dicomnode.intake.limits import DECODERS
 from dicomnode.intake.pixels import load_volume
 from dicomnode.intake.selection import select

@@ -16,7 +16,7 @@ from tests.support.studies import calcium_scan, scout, series, write
 
 @pytest.fixture
 def analyze(cli, tmp_path, analyzer, monkeypatch):
-    monkeypatch.setattr(loading, "load_analyzer", lambda device, bundle: analyzer)
+    monkeypatch.setattr(loading, "load_analyzer", lambda *arguments: analyzer)
 
     def run(images, *options):
         write(images, tmp_path / "study")
@@ -34,6 +34,10 @@ def loaded_libraries(code):
 
 def test_help_loads_no_heavy_library():
     assert not loaded_libraries("import dicomnode.cli") & {"numpy", "pydicom", "sqlalchemy", "pydantic", "dbos"}
+
+
+def test_the_node_leaves_the_analysis_libraries_to_its_child():
+    assert not loaded_libraries("import dicomnode.service.node") & {"numba", "scipy", "highdicom", "onnxruntime"}
 
 
 def test_serving_loads_neither_torch_nor_the_simulator():
