@@ -1,34 +1,43 @@
 """Writing private files that survive a crash or a power cut."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import mkstemp
 
 
 def write_durably(path: Path, content: bytes) -> None:
     """On return the whole file is on the disk under its name; until then that name is left as it was."""
-    make_private_folder(path.parent)
-    with NamedTemporaryFile(dir=path.parent, suffix=".partial", delete=False) as file:
-        partial = Path(file.name)
-        try:
+    with unnamed_file(path.parent, content) as partial:
+        partial.replace(path)
+    sync_folder(path.parent)
+
+
+@contextmanager
+def unnamed_file(folder: Path, content: bytes) -> Iterator[Path]:
+    """It is on the disk, for the caller to rename. After an error it is removed."""
+    make_private_folder(folder)
+    descriptor, name = mkstemp(".partial", dir=folder)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
-        except OSError:
-            partial.unlink()
-            raise
-    partial.replace(path)
-    _sync_folder(path.parent)
+            os.fsync(descriptor)
+        yield Path(name)
+    except BaseException:
+        Path(name).unlink(missing_ok=True)
+        raise
 
 
 def make_private_folder(path: Path) -> None:
     if not path.is_dir():
         make_private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     if os.name == "nt":  # Windows cannot open a folder
         return
     descriptor = os.open(path, os.O_RDONLY)

@@ -19,6 +19,7 @@ from dicomnode.files import write_durably
 
 SQLITE_FILE = "cases.sqlite"
 _PAIRING_FILE, _PAIRING = "database-id", "database_id"
+_TAKE_TURN = update(AuditHead).values(id=AuditHead.id)
 
 
 class DatabaseFault(PassingFault):
@@ -58,7 +59,7 @@ class Database:
         if self._pairing and not self._pairing_file.exists():
             raise DatabaseFault("wrong_database", "The data folder has gone. Is the storage mounted?")
         with self._writer, _faults_named(), Session(self.engine, expire_on_commit=False) as session, session.begin():
-            session.connection().execute(update(AuditHead).values(id=AuditHead.id))
+            session.connection().execute(_TAKE_TURN)
             yield session
 
     def check_pairing(self) -> None:

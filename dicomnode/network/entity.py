@@ -13,6 +13,7 @@ class StoreStatus(IntEnum):
     OUT_OF_RESOURCES = 0xA700
     DOES_NOT_MATCH_CLASS = 0xA900
     CANNOT_UNDERSTAND = 0xC000
+    INTERNAL_ERROR = 0xC211
 
 
 def application_entity(ae_title: str, timeout_s: float) -> AE:

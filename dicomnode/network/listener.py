@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
+from io import BytesIO
 from threading import Thread
 from time import monotonic
 
-from pydicom import Dataset
 from pydicom.uid import UID, AllTransferSyntaxes
 from pynetdicom import build_context, evt
-from pynetdicom.service_class import StorageServiceClass
-from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
+from pynetdicom.association import ServiceUser
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
 from dicomnode.intake.limits import CT_CLASSES, DECODERS, MAX_INSTANCE_BYTES
@@ -20,6 +21,7 @@ from dicomnode.network.commitment import COMMITMENT, OnReport, report_handler
 from dicomnode.network.entity import TUNE_SOCKET, StoreStatus, application_entity
 from dicomnode.network.oversize import OversizeGuard
 from dicomnode.network.server import Server, naming_the_port
+from dicomnode.network.storing import Storing, is_storage
 from dicomnode.network.tls import server_context
 from dicomnode.settings import Listen, Peer, Source
 
@@ -29,7 +31,6 @@ Store = Callable[[bytes, str], None]  # a DICOM file and who sent it; returns on
 
 _ANY_SYNTAX = list(dict.fromkeys([*DECODERS, *AllTransferSyntaxes]))  # for objects that are never decoded
 _PERMANENT, _SERVICE_USER, _CALLING_TITLE_UNKNOWN, _CALLED_TITLE_UNKNOWN = 1, 1, 3, 7
-_MAX_COMMENT_LENGTH = 64
 
 
 class Listener:
@@ -52,7 +53,7 @@ class Listener:
             TUNE_SOCKET,
             (evt.EVT_REQUESTED, self._on_request),
             (evt.EVT_PDU_RECV, self._oversize.on_pdu),
-            (evt.EVT_C_STORE, self._on_store),
+            (evt.EVT_CONN_OPEN, self._on_open),
             report_handler(on_report),
             (evt.EVT_CONN_CLOSE, _on_close),
         ]
@@ -86,7 +87,7 @@ class Listener:
             problem, diagnostic = f"it called {request.called_ae_title!r}", _CALLED_TITLE_UNKNOWN
         else:
             wanted = {context.abstract_syntax for context in request.presentation_context_definition_list}
-            contexts = [build_context(uid, _syntaxes(uid)) for uid in wanted if may_store and uid and _is_storage(uid)]
+            contexts = [build_context(uid, _syntaxes(uid)) for uid in wanted if may_store and uid and is_storage(uid)]
             if self._committers:  # a PACS may report under the title that it sends with
                 contexts.append(build_context(COMMITMENT))
                 contexts[-1].scu_role = contexts[-1].scp_role = True
@@ -96,31 +97,28 @@ class Listener:
         association.acse.send_reject(_PERMANENT, _SERVICE_USER, diagnostic)
         association.kill()
 
-    def _on_store(self, event: evt.Event) -> Dataset:
-        sender = f"{event.assoc.requestor.ae_title}@{event.assoc.requestor.address}"
-        response = Dataset()
-        response.Status = StoreStatus.SUCCESS.value
+    def _on_open(self, event: evt.Event) -> None:
+        event.assoc.dimse = Storing(event.assoc, partial(self._on_store, event.assoc.requestor))
+
+    def _on_store(self, caller: ServiceUser, data_set: BytesIO, file_start: bytes) -> tuple[int, str]:
+        sender, status, comment = f"{caller.ae_title}@{caller.address}", StoreStatus.SUCCESS, ""
         try:
-            self._oversize.check(event.request.DataSet)  # type: ignore[union-attr]
-            self._store(event.encoded_dataset(), sender)
+            self._oversize.check(data_set)
+            self._store(file_start + data_set.getbuffer(), sender)
         except (UnsuitableInput, PassingFault) as error:
             log.warning("did not store an object from %s: %s", sender, error.message, extra=about(code=error.code))
-            response.Status, response.ErrorComment = _status(error).value, error.message[:_MAX_COMMENT_LENGTH]
+            status, comment = _status(error), error.message
         except Exception:
             log.exception("did not store an object from %s", sender)
-            raise
-        OBJECTS.labels(f"{response.Status:04X}").inc()
-        return response
+            status = StoreStatus.INTERNAL_ERROR
+        OBJECTS.labels(f"{status:04X}").inc()
+        return status, comment
 
 
 def _on_close(event: evt.Event) -> None:
     """A connection that ends before any request, such as a port probe, would count as an association until timeout."""
     if event.assoc.requestor.primitive is None:
         event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]
-
-
-def _is_storage(sop_class: UID) -> bool:
-    return uid_to_service_class(sop_class) is StorageServiceClass
 
 
 def _syntaxes(sop_class: UID) -> list[str]:

@@ -4,7 +4,8 @@ import logging
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from select import select
 from socketserver import TCPServer
 from typing import Any
 
@@ -18,10 +19,21 @@ from dicomnode.network.tls import explain
 log = logging.getLogger(__name__)
 
 _TOLERATED_PDU_BYTES = 16 * MAX_PDU_BYTES  # some senders ignore the length that was agreed
+_WAIT_SECONDS = 0.005
 
 
 class _WholePdus(AssociationSocket):
     """pynetdicom's own reads 4 KB at a time, and a PDU of up to 4 GiB before anyone has looked at who is calling."""
+
+    @property
+    def ready(self) -> bool:
+        """Waits a little for data, since pynetdicom sleeps for a millisecond whenever there is none."""
+        if super().ready:
+            return True
+        if connection := self.socket:
+            with suppress(OSError, ValueError):  # it has been closed
+                select([connection], [], [], _WAIT_SECONDS)
+        return super().ready
 
     def recv(self, nr_bytes: int) -> bytearray:
         if nr_bytes > _TOLERATED_PDU_BYTES:

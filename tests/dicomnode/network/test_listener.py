@@ -1,11 +1,13 @@
 import gc
 import socket
 import threading
+from io import BytesIO
 
 import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate
-from pynetdicom import Association
+from pynetdicom import AE, Association, evt
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind, Verification
 
 from ai_core.errors import PassingFault, ProductError, UnsuitableInput
@@ -62,6 +64,28 @@ def test_what_was_not_stored_is_never_acknowledged(listen, error, status):
 
     (response,) = send(listen(store), series()[:1])
     assert (response.Status, response.get("ErrorComment")) == (status, getattr(error, "message", None))
+
+
+def test_a_sender_of_tiny_pdus_gets_its_answer_in_pieces_that_fit(listen):
+    entity, lengths = AE("SCANNER"), []
+    entity.add_requested_context(uid.CTImageStorage, uid.ExplicitVRLittleEndian)
+    association = entity.associate("127.0.0.1", listen(), ae_title="CCTA_NODE", max_pdu=40)
+    association.bind(evt.EVT_PDU_RECV, lambda event: lengths.append(event.pdu.pdu_length))
+    assert association.send_c_store(series(slices=2)[0]).Status == 0
+    association.release()
+    assert len(lengths) > 3 and max(lengths) == 40
+
+
+def test_an_object_on_a_context_that_is_not_for_storage_is_not_stored(listen):
+    received, request = [], C_STORE()
+    association = associate(listen(lambda *arguments: received.append(arguments)), ECHO)
+    request.MessageID, request.Priority, request.DataSet = 1, 0, BytesIO(bytes(8))
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = uid.CTImageStorage, "1.2"
+    statuses = []
+    association.bind(evt.EVT_DIMSE_RECV, lambda event: statuses.append(event.message.command_set.Status))
+    association.dimse.send_msg(request, association.accepted_contexts[0].context_id)
+    assert (wait_for(lambda: statuses), received) == ([0xC211], [])
+    association.release()
 
 
 def test_callers_must_be_listed_and_must_call_the_node(listen):

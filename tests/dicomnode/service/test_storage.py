@@ -78,15 +78,15 @@ def test_after_retention_only_the_whole_series_can_start_a_run(bench, pacs, anal
 
 
 def test_an_image_that_crosses_the_deletion_is_not_lost(bench, monkeypatch):
-    images, write = too_thick(), inbox.write_durably
+    images, sync = too_thick(), inbox.sync_folder
     bench.take(images)
 
-    def write_and_expire(path, content):
-        write(path, content)
+    def sync_and_expire(folder):
+        sync(folder)
         monkeypatch.undo()
         assert images_after(bench, 31) == 0
 
-    monkeypatch.setattr(inbox, "write_durably", write_and_expire)
+    monkeypatch.setattr(inbox, "sync_folder", sync_and_expire)
     bench.receive(images[:1])
     assert images_after(bench, 0) == 1
 
