@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ai_core.errors import PassingFault, ProductError
+from ai_core.threads import side_by_side
 from dicomnode import metrics
 from dicomnode.database import audit, workers
 from dicomnode.database.cases import advance, last_error, queue_deliveries, settle
@@ -139,9 +140,9 @@ class Runs:
     def _end(self, session: Session, run: Run, outcome: Outcome) -> None:
         """The files are written under the database's lock, so no second attempt can replace them afterwards."""
         case, findings, error = run.case, outcome.findings, outcome.error
-        for number, each in enumerate(outcome.objects, 1):
-            path = result_path(case.study_instance_uid, run.number, number)
-            write_durably(self._settings.data_dir / path, each.content)
+        files = {result_path(case.study_instance_uid, run.number, n): each for n, each in enumerate(outcome.objects, 1)}
+        side_by_side(lambda path: write_durably(self._settings.data_dir / path, files[path].content), list(files))
+        for path, each in files.items():
             uids = {name: getattr(each, name) for name in ("series_instance_uid", "sop_instance_uid", "sop_class_uid")}
             run.objects.append(ResultObject(path=path, **uids))
         run.ending, run.ended_at = outcome.ending, now()

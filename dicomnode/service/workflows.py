@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # the arguments or the steps of the workflow change.
 _APPLICATION_VERSION = "1"
 _MAX_RECOVERIES = 3
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.5  # for what another process has queued; a sweep wakes its own queues at once
 _UNFINISHED = ("ENQUEUED", "PENDING")
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _OUTAGE_POLL_SECONDS = 1
@@ -74,6 +74,8 @@ class Workflows:
                     self._enqueue(kind, workflow_id, task)
                 elif statuses[workflow_id] not in _UNFINISHED:
                     work.abandon(task.row_id, task.attempt)
+            if any(statuses.get(workflow_id, "ENQUEUED") == "ENQUEUED" for workflow_id in tasks):
+                DBOS.wake_queue(kind)
 
     def take_over(self, signed_on: Callable[[], list[str]]) -> None:
         """Queue again what was under way in a process that is gone. A process signs on before it takes work."""
