@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dicomnode.cli.options import AsJson, ConfigFile, Limit, node_data, operator
+from dicomnode.cli.options import TABLE_ROWS, AsJson, ConfigFile, Limit, node_data, operator, say_if_cut
 from dicomnode.cli.writing import ExportFile, ExportFormat, wants_json, write_csv, write_json
 
 app = typer.Typer(no_args_is_help=True, help="Read, check and export the audit trail.")
@@ -22,12 +22,15 @@ def list_(
     from dicomnode.database.filters import CASE_ID, cases_named, find_case
     from dicomnode.database.views import list_audit
 
+    most = limit or (None if as_json else TABLE_ROWS)
     with node_data(config) as (_, database), database.read() as session:
         if case is not None and CASE_ID.fullmatch(case) and not cases_named(session, case):
-            entries = list_audit(session, int(case), limit)  # a deleted case has only its id left
+            entries = list_audit(session, int(case), most)  # a deleted case has only its id left
         else:
-            entries = list_audit(session, None if case is None else find_case(session, case).id, limit)
+            entries = list_audit(session, None if case is None else find_case(session, case).id, most)
     (print_json if as_json else print_entries)(entries)
+    if not as_json:
+        say_if_cut(len(entries), limit)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Commands on the node's cases: `cases list`, `show` and `delete`, `resend` and `review`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,8 +9,9 @@ from ai_core.errors import ProductError
 from dicomnode.cli.audit import print_entries
 from dicomnode.cli.export import export
 from dicomnode.cli.filters import with_filters
-from dicomnode.cli.options import AsJson, CaseName, ConfigFile, node_data, operator, say_if_idle
+from dicomnode.cli.options import TABLE_ROWS, AsJson, CaseName, ConfigFile, node_data, operator, say_if_cut, say_if_idle
 from dicomnode.cli.writing import write_json
+from dicomnode.loading import for_good
 
 if TYPE_CHECKING:
     from dicomnode.database.filters import CaseFilter
@@ -21,27 +23,28 @@ app = typer.Typer(no_args_is_help=True, help="List, show, export and delete the 
 @with_filters
 def list_(wanted: "CaseFilter", config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List the cases, newest first."""
-    from dicomnode.cli.terminal import local_time, print_table
-    from dicomnode.database.views import list_cases
+    with for_good(), node_data(config) as (_, database), database.read() as session:
+        from dicomnode.cli.terminal import local_time, print_table
+        from dicomnode.database.views import case_rows, list_cases
 
-    with node_data(config) as (_, database), database.read() as session:
-        cases = list_cases(session, wanted)
-    if as_json:
-        write_json(None, cases)
-        return
-    keys = ("patient_id", "accession_number", "state", "cad_rads_text", "code")
-    rows = ((case["id"], local_time(case["created_at"]), *(case[key] for key in keys)) for case in cases)
-    print_table(("Case", "Received", "Patient ID", "Accession", "State", "Result", "Code"), rows)
+        if as_json:
+            write_json(None, list_cases(session, wanted))
+            return
+        keys = ("id", "created_at", "patient_id", "accession_number", "state", "cad_rads_text", "code")
+        found = case_rows(session, replace(wanted, limit=wanted.limit or TABLE_ROWS), keys)
+        rows = [(number, local_time(at), *rest) for number, at, *rest in found]
+        print_table(("Case", "Received", "Patient ID", "Accession", "State", "Result", "Code"), rows)
+        say_if_cut(len(rows), wanted.limit)
 
 
 @app.command()
 def show(name: CaseName, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """Show a case's series, runs, findings and timeline."""
-    from dicomnode.cli.terminal import print_json
-    from dicomnode.database.filters import find_case
-    from dicomnode.database.views import describe_case
+    with for_good(), node_data(config) as (_, database), database.read() as session:
+        from dicomnode.cli.terminal import print_json
+        from dicomnode.database.filters import find_case
+        from dicomnode.database.views import describe_case
 
-    with node_data(config) as (_, database), database.read() as session:
         case = describe_case(session, find_case(session, name))
     (print_json if as_json else _print_case)(case)
 

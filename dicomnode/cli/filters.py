@@ -10,6 +10,7 @@ import typer
 
 from dicomnode.cli.options import Limit
 from dicomnode.database.states import State
+from dicomnode.loading import for_good
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -56,7 +57,8 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**values: Any) -> None:
-        from dicomnode.database.filters import CaseFilter
+        with for_good():
+            from dicomnode.database.filters import CaseFilter
 
         command(wanted=CaseFilter(**{name: values.pop(name) for name in _OPTIONS}), **values)
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dicomnode.loading import for_good
-
 if TYPE_CHECKING:
     from dicomnode.database.engine import Database
     from dicomnode.settings import Settings
+
+TABLE_ROWS = 1000
 
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", envvar="CCTA_NODE_CONFIG", help="The node's TOML settings.")
@@ -50,13 +50,19 @@ def operator() -> str:
 
 @contextmanager
 def node_data(config: Path | None) -> Iterator[tuple["Settings", "Database"]]:
-    with for_good():
-        from dicomnode.database.engine import Database
-        from dicomnode.settings import load_settings
+    from dicomnode.database.engine import Database
+    from dicomnode.settings import load_settings
 
     settings = load_settings(config)
     with closing(Database(settings.data_dir, settings.database_url)) as database:
         yield settings, database
+
+
+def say_if_cut(rows: int, limit: int | None) -> None:
+    from dicomnode.cli.terminal import say
+
+    if limit is None and rows == TABLE_ROWS:
+        say(f"These are only the latest {TABLE_ROWS}. Give --limit N for more, or --json for all.", error=True)
 
 
 def say_if_idle(settings: "Settings", database: "Database", sending: bool = False) -> bool:

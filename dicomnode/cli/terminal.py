@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import repeat
+from time import localtime, strftime
 from typing import Any
 
 from rich import box
@@ -44,15 +46,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def _print_long_table(rows: list[Sequence[object]]) -> None:
-    columns = [
-        ["" if value is None else printable(str(value)) for value in column] for column in zip(*rows, strict=True)
-    ]
-    line = "   ".join(f"{{:{max(map(len, column))}}}" for column in columns)
-    print(_encodable("\n".join(map(f" {line}".format, *columns))))
+    columns = []
+    for column in zip(*rows, strict=True):
+        cells = ["" if value is None else str(value) for value in column]
+        cells = cells if "".join(cells).isprintable() else list(map(printable, cells))
+        columns.append(map(str.ljust, cells, repeat(max(map(len, cells)))))
+    print(_encodable(" " + "\n ".join(map("   ".join, zip(*columns, strict=True)))))
 
 
 def local_time(stamp: str | None) -> str:
-    return datetime.fromisoformat(stamp).astimezone().isoformat(" ")[:19] if stamp else ""
+    return strftime("%Y-%m-%d %H:%M:%S", localtime(datetime.fromisoformat(stamp).timestamp())) if stamp else ""
 
 
 @contextmanager

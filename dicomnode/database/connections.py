@@ -13,6 +13,7 @@ from dicomnode.files import make_private_folder
 _SQLITE = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _POSTGRESQL = (
     "client_encoding = 'UTF8'",
+    "DateStyle = 'ISO'",
     "idle_in_transaction_session_timeout = '120s'",  # a lost host must not keep the writers' lock
     "lock_timeout = '150s'",
 )

@@ -30,7 +30,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class _UtcTime(TypeDecorator[datetime]):
+class UtcTime(TypeDecorator[datetime]):
     """SQLite keeps no time zone, so every database holds plain UTC."""
 
     impl = DateTime
@@ -58,7 +58,7 @@ class Base(DeclarativeBase):
     )
     type_annotation_map: ClassVar = {
         str: Text,
-        datetime: _UtcTime,
+        datetime: UtcTime,
         StrEnum: Enum(
             StrEnum, native_enum=False, length=16, values_callable=lambda kind: [each.value for each in kind]
         ),

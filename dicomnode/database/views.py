@@ -1,32 +1,43 @@
 """What listings say about cases, as values ready for JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Text, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from dicomnode.database.changes import changes
 from dicomnode.database.filters import CaseFilter
-from dicomnode.database.tables import AuditEntry, Case, Findings, Instance, Review, Run
+from dicomnode.database.tables import AuditEntry, Case, Findings, Instance, Review, Run, UtcTime
 
 Row = dict[str, Any]
-_SUMMARY = (*Case.__table__.columns, Run.category.label("cad_rads"), Run.cad_rads_text)
-_TIMES = ("created_at", "last_image_at", "due_at", "images_deleted_at")
+
+
+def _as_text(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The database writes times as JSON has them, several times faster than Python would."""
+    if isinstance(column.type, UtcTime):
+        return (func.replace(func.substr(cast(column, Text), 1, 19), " ", "T", type_=Text) + "+00:00").label(column.key)
+    return column
+
+
+_SUMMARY: dict[str, Any] = {each.key: _as_text(each) for each in Case.__table__.columns} | {
+    "state": type_coerce(Case.state, Text),
+    "cad_rads": Run.category,
+    "cad_rads_text": Run.cad_rads_text,
+}
 _REVIEW = "reader category segments agatston created_at"
 _AT_ONCE = 200
 
 
+def case_rows(session: Session, wanted: CaseFilter, keys: Iterable[str]) -> Sequence[Sequence[Any]]:
+    """Some of the values that `list_cases` gives."""
+    return session.connection().execute(wanted.select(*(_SUMMARY[key] for key in keys))).all()
+
+
 def list_cases(session: Session, wanted: CaseFilter) -> list[Row]:
-    rows = session.connection().execute(wanted.select(*_SUMMARY))
-    names = list(rows.keys())
-    cases = [dict(zip(names, row, strict=True)) for row in rows]
-    for name in _TIMES:
-        for case in cases:
-            case[name] = _plain(case[name])
-    return cases
+    return [dict(zip(_SUMMARY, row, strict=True)) for row in case_rows(session, wanted, _SUMMARY)]
 
 
 def cases_with_findings(session: Session, wanted: CaseFilter) -> Iterator[Row]:

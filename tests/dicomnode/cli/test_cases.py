@@ -11,6 +11,7 @@ from dicomnode.database.engine import Database
 from dicomnode.database.reviews import latest_reads
 from dicomnode.service.inbox import Inbox
 from dicomnode.settings import load_settings
+from tests.benchmarks.commands import fill
 from tests.support.serving import write_config
 from tests.support.studies import PATIENT, STUDY_UID, encoded, series
 
@@ -86,6 +87,18 @@ def test_a_request_says_when_no_worker_will_act_on_it(ask, database):
         workers.Heart("node").beat(session)
     result = ask("reprocess", "2")
     assert (result.out, result.err) == ("Queued run 1 of case 2.\n", "")
+
+
+@pytest.mark.parametrize("listing", ["cases", "audit"])
+def test_a_long_table_says_that_it_is_cut_and_json_has_everything(cli, tmp_path, listing):
+    fill(tmp_path / "data", 1001, {})
+    table, longer, whole = (
+        cli(listing, "list", *options, "--config", write_config(tmp_path))
+        for options in ([], ["--limit", 1001], ["--json"])
+    )
+    assert len(table.out.splitlines()) == 1 + 1000 and "--limit" in table.err
+    assert (len(longer.out.splitlines()), longer.err, whole.err) == (1 + 1001, "", "")
+    assert len(json.loads(whole.out)) >= 1001
 
 
 @pytest.mark.parametrize("most_rows", [1, 200])
