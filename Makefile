@@ -3,7 +3,7 @@ BIN := .venv/bin
 SCANS ?= $(CCTA_TEST_SCANS)
 OHIF_VERSION := 3.13.2
 
-.PHONY: demo develop test lint weights ohif ohif-picture
+.PHONY: demo develop test lint benchmark weights ohif ohif-picture
 
 demo: .venv/.installed-core
 	$(BIN)/ccta-node demo --out demo-output
@@ -22,6 +22,9 @@ lint: .venv/.installed-lint .venv/.installed-train
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/.installed-benchmark
+	$(BIN)/python -m tests.benchmarks
 
 weights: .venv/.installed-train
 	$(BIN)/ccta-node train --out ai_core/models/bundled \

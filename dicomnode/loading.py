@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_NEW_OBJECTS_A_SEARCH = 100_000  # at the default of 700, a large study's headers are searched many times over
+
 
 @contextmanager
 def for_good() -> Iterator[None]:
@@ -16,4 +18,5 @@ def for_good() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_NEW_OBJECTS_A_SEARCH)
         gc.enable()

@@ -1,7 +1,7 @@
 """Checking one compressed frame before a native codec sees it.
 
-The codecs allocate what a codestream claims, whatever the DICOM header says. On damaged input GDCM aborts the
-process and CharLS spins, so each gets only a stream whose structure is sound.
+The codecs allocate what a codestream claims, whatever the DICOM header says. On damaged input they make up
+pixels or spin, so each gets only a stream whose structure is sound.
 """
 
 import re

@@ -10,6 +10,7 @@ from pydicom.pixels import get_decoder
 from pydicom.uid import UID
 
 from ai_core.geometry.arrays import Array
+from dicomnode.intake import plugin
 from dicomnode.intake.attributes import value_of
 from dicomnode.intake.codestreams import Damaged, checked
 from dicomnode.intake.instances import Instance
@@ -26,6 +27,8 @@ _PIXEL_OPTIONS = {  # as pydicom's decoders name them
     "pixel_representation": "PixelRepresentation",
     "photometric_interpretation": "PhotometricInterpretation",
 }
+
+plugin.register()
 
 
 def stored_frames(instance: Instance, indices: Collection[int]) -> Iterator[tuple[int, Array]]:

@@ -1,4 +1,4 @@
-"""Whether a lossless JPEG scan holds exactly its samples. GDCM fills in what is missing, and reports no error."""
+"""Whether a lossless JPEG scan holds exactly its samples. libjpeg fills in what is missing, and reports no error."""
 
 import re
 
@@ -7,7 +7,7 @@ from numba import njit
 
 from ai_core.geometry.arrays import Array
 
-_RESTART = re.compile(rb"\xff+[\xd0-\xd7]")
+_RESTART = re.compile(rb"\xff\xff*[\xd0-\xd7]")  # a plain first byte makes the search far quicker
 _PADDING_BYTES = 8  # some encoders add a few before a marker
 
 

@@ -18,21 +18,22 @@ MAX_TILT_DEGREES = 45.0
 
 CT_CLASSES = frozenset({uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage})
 
+IMAGECODECS = "imagecodecs"
 # Each accepted transfer syntax with its pydicom plugin, in order of preference: explicit VR keeps the types of
 # private phase tags, and the lossy ones come last so that no sender is asked to compress with loss.
 DECODERS = {
     uid.ExplicitVRLittleEndian: "",
-    uid.JPEGLSLossless: "pyjpegls",
-    uid.JPEGLosslessSV1: "gdcm",
-    uid.JPEGLossless: "gdcm",
-    uid.JPEG2000Lossless: "pylibjpeg",
-    uid.HTJ2KLossless: "pylibjpeg",
-    uid.HTJ2KLosslessRPCL: "pylibjpeg",
+    uid.JPEGLSLossless: IMAGECODECS,
+    uid.JPEGLosslessSV1: IMAGECODECS,
+    uid.JPEGLossless: IMAGECODECS,
+    uid.JPEG2000Lossless: IMAGECODECS,
+    uid.HTJ2KLossless: IMAGECODECS,
+    uid.HTJ2KLosslessRPCL: IMAGECODECS,
     uid.RLELossless: "pydicom",
     uid.DeflatedExplicitVRLittleEndian: "",
     uid.ImplicitVRLittleEndian: "",
     uid.ExplicitVRBigEndian: "",
-    uid.JPEGLSNearLossless: "pyjpegls",
-    uid.JPEG2000: "pylibjpeg",
-    uid.HTJ2K: "pylibjpeg",
+    uid.JPEGLSNearLossless: IMAGECODECS,
+    uid.JPEG2000: IMAGECODECS,
+    uid.HTJ2K: IMAGECODECS,
 }

@@ -1,5 +1,6 @@
 """A long-lived child process that keeps the models warm, and can be stopped when a study hangs or crashes it."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -125,6 +126,7 @@ def _serve(pipe: Connection, load_analyzer: LoadAnalyzer, log_format: LogFormat)
         pipe.send(None)
         while True:
             pipe.send(carry_out(pipe.recv(), analyzer_for))
+            gc.collect()
 
 
 def carry_out(job: Job, analyzer_for: LoadAnalyzer) -> Outcome | ProductError:

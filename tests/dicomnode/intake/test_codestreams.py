@@ -59,7 +59,7 @@ def test_an_unsound_codestream_never_reaches_its_codec(syntax, codestream, words
 
 
 ODD = {
-    "a JFIF version that aborts GDCM": patched(JPEG, b"JFIF", 5, b"\x09"),
+    "an unknown JFIF version": patched(JPEG, b"JFIF", 5, b"\x09"),
     "fill bytes": (JPEG, ENCODED_RAMPS[JPEG].replace(DHT, b"\xff" + DHT).replace(EOI, b"\xff" + EOI)),
     "bytes after the end": (LS, ENCODED_RAMPS[LS] + bytes(30)),
     "a JP2 box that pydicom loops on": (J2K, b"\0\0\0\x0cjP  \r\n\x87\n\0\0\0\0ftyp" + ENCODED_RAMPS[J2K]),
