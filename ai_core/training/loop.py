@@ -22,6 +22,10 @@ _SAVE_EVERY = 100
 _MOST_DRAWING = 8  # processes
 _FAST_LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}  # about three times faster on a CPU
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Where it has to be emulated, it is many times slower than float32.
+_HAS_BFLOAT16 = DEVICE.type == "cuda" or any(
+    has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name
+)
 
 
 def batch(arrays: list[Array]) -> Tensor:
@@ -99,7 +103,7 @@ def fit(
         if tuning or step > 0.8 * steps:
             network.eval()  # batches are small: finish with the normalisation statistics that inference will use
         warmth = min((step - first + 1) / 40, 1)
-        with torch.autocast(DEVICE.type, torch.bfloat16):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=_HAS_BFLOAT16):
             value = loss(*arguments)
         network.zero_grad()
         value.backward()
