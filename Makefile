@@ -1,7 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 SCANS ?= $(CCTA_TEST_SCANS)
-OHIF_VERSION := 3.13.2
+OHIF_VERSION := 3.14.1
 
 .PHONY: demo develop test lint benchmark weights ohif ohif-picture
 
@@ -41,7 +41,7 @@ build/ohif/.version-%:
 	@rm $(@D)/ohif-app-$*.tgz && touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ccta-node needs Python 3.11 or later: make PYTHON=...")'
+	@$(PYTHON) -c 'import sys; assert sys.version_info >= (3, 14)' || { echo "ccta-node needs Python 3.14: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/.installed-%: pyproject.toml | $(BIN)/pip

@@ -4,20 +4,17 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread
-from typing import TypeVar
 
 _MOST_THREADS = 8
 _NAME = "side-by-side"
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 def cores() -> int:
     """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def side_by_side(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def side_by_side[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Work that is one of several already does its own items in turn."""
     if (threads := min(cores(), len(items), _MOST_THREADS)) < 2 or current_thread().name.startswith(_NAME):
         return [work(item) for item in items]

@@ -3,9 +3,8 @@
 #   docker build --file deploy/Dockerfile --tag ccta-node .
 #   docker build --file deploy/Dockerfile --tag ccta-node:cuda --target cuda .
 
-FROM python:3.11-slim-bookworm AS interpreter
-
-FROM interpreter AS cpu-packages
+# The full image has the compiler for pyjpegls, which highdicom requires.
+FROM python:3.14-bookworm AS cpu-packages
 COPY . /src
 RUN python3 -m venv /opt/ccta-node && /opt/ccta-node/bin/pip install --no-cache-dir /src
 
@@ -13,7 +12,7 @@ RUN python3 -m venv /opt/ccta-node && /opt/ccta-node/bin/pip install --no-cache-
 FROM cpu-packages AS cuda-packages
 RUN /opt/ccta-node/bin/pip install --no-cache-dir "/src[cuda]"
 
-FROM interpreter AS runtime
+FROM python:3.14-slim-bookworm AS runtime
 RUN groupadd --gid 10001 ccta-node \
     && useradd --uid 10001 --gid 10001 --home-dir /var/cache/ccta-node --shell /usr/sbin/nologin ccta-node \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/ccta-node /var/cache/ccta-node

@@ -18,7 +18,7 @@ class PreviousResult:
     sop_class_uid: str
 
     @classmethod
-    def of(cls, result: "Dataset") -> "PreviousResult":
+    def of(cls, result: Dataset) -> PreviousResult:
         uids = (result.StudyInstanceUID, result.SeriesInstanceUID, result.SOPInstanceUID, result.SOPClassUID)
         return cls(*map(str, uids))
 

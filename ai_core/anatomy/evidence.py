@@ -67,7 +67,7 @@ class Evidence:
     radius_mm: Map  # the artery's, as it would be without disease and motion; it means nothing elsewhere
 
     @classmethod
-    def of(cls, packed_maps: Array, affine: Array) -> "Evidence":
+    def of(cls, packed_maps: Array, affine: Array) -> Evidence:
         return cls(*(Map(Volume(each, affine), unit) for each, unit in zip(packed_maps, _UNITS, strict=True)))
 
     def artery_at(self, points: Points) -> Array:

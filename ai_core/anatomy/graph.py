@@ -106,7 +106,7 @@ class VesselGraph:
     index: KDTree
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "VesselGraph":
+    def of(cls, evidence: Evidence) -> VesselGraph:
         voxels, strength, radius_mm = _ridge_voxels(evidence)
         grid = evidence.vessel.grid
         points = grid.to_lps(voxels)
@@ -157,19 +157,19 @@ class VesselGraph:
     def between(self, start: int, end: int) -> Array:
         return self.ways([start], [end])[0]
 
-    def part(self, nodes: Array) -> "VesselGraph":
+    def part(self, nodes: Array) -> VesselGraph:
         """Those nodes alone, numbered in that order."""
         points, costs = self.points[nodes], self.costs[nodes][:, nodes]
         return VesselGraph(points, self.strength[nodes], self.radius_mm[nodes], costs, _index(points))
 
-    def without(self, nodes: Array) -> "VesselGraph":
+    def without(self, nodes: Array) -> VesselGraph:
         """The graph with those nodes cut off."""
         gone, costs = np.zeros(len(self.points), bool), self.costs.copy()
         gone[nodes] = True
         costs.data[gone[costs.indices]] = np.inf
         return replace(self, costs=costs)
 
-    def bridged(self, aorta_mm: Points) -> "VesselGraph":
+    def bridged(self, aorta_mm: Points) -> VesselGraph:
         """The graph with edges across gaps, such as occlusions and blur, wherever a vessel's end points at more.
 
         None passes through the aorta, whose axis is given.

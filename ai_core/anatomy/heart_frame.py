@@ -91,7 +91,7 @@ class HeartFrame:
     length_mm: float  # from the base to the apex
 
     @classmethod
-    def fit(cls, root_mm: Point, left: list[Points], right: list[Points]) -> "HeartFrame":
+    def fit(cls, root_mm: Point, left: list[Points], right: list[Points]) -> HeartFrame:
         """A typical heart at this root, turned and sized to the paths from the two ostia, as far as they go."""
         pose = _likeliest_pose([path - root_mm for path in left], [path - root_mm for path in right])
         base, *ends = _posed(pose[None], np.vstack([np.zeros(3), _LENGTH_MM * np.eye(3)]))[0]

@@ -53,7 +53,7 @@ class Walk:
     evidence: Evidence
 
     @classmethod
-    def along(cls, path: Points, volume: Volume, evidence: Evidence) -> "Walk":
+    def along(cls, path: Points, volume: Volume, evidence: Evidence) -> Walk:
         line = evenly_spaced(path, STEP_MM)
         vessel, vein, radius = (each.sample(line, 0.0) for each in (evidence.vessel, evidence.vein, evidence.radius_mm))
         return cls(line, vessel, vein, radius, volume.sample(line, 0.0), evidence)

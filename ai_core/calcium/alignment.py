@@ -56,7 +56,9 @@ def _shift(ccta: Volume, unenhanced: Volume, low: Point, high: Point, guess: Poi
     """From the unenhanced scan to the CCTA, for the heart as a whole."""
     boxes = (low, high), (low - guess - _FARTHEST_MM, high - guess + _FARTHEST_MM)
     grids = [Grid.axial(start, stop, _COARSE_MM) for start, stop in boxes]
-    heart, around = (image.values - _blurred(image, 9).values for image in map(_tissue, (ccta, unenhanced), grids))
+    heart, around = (
+        image.values - _blurred(image, 9).values for image in map(_tissue, (ccta, unenhanced), grids, strict=True)
+    )
     match = feature.match_template(around, heart)
     return low - grids[1].to_lps(np.array(np.unravel_index(match.argmax(), match.shape)))
 

@@ -43,4 +43,4 @@ def cropped(scan: Volume, points_mm: Points, margin_mm: float) -> Volume:
     high = np.maximum(index.max(axis=0) + margin + 1, low + 2).astype(int)
     affine = scan.affine.copy()
     affine[:3, 3] = scan.grid.to_lps(low)
-    return Volume(scan.values[*map(slice, low, high)].copy(), affine)
+    return Volume(scan.values[*map(slice, low, high, strict=True)].copy(), affine)

@@ -28,7 +28,7 @@ class SegmentRead:
     lesion_mm: Points | None = field(default=None, compare=False)  # where it is obstructive
 
     @classmethod
-    def of_class(cls, category: int) -> "SegmentRead":
+    def of_class(cls, category: int) -> SegmentRead:
         return cls(*percents_of(category))
 
     @property

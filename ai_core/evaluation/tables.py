@@ -81,7 +81,7 @@ class Evaluation:
     figures: dict[str, Row]
 
     @classmethod
-    def of(cls, comparisons: Sequence[Comparison]) -> "Evaluation":
+    def of(cls, comparisons: Sequence[Comparison]) -> Evaluation:
         patients = [(c.patient, c.category, c.calls) for c in comparisons if c.category is not None]
         segments = [(c.patient, case) for c in comparisons for case in c.segments]
         graders, tasks = (REPORT, MEASUREMENT, CONVMIXER, MULTI_TASK), {}

@@ -31,7 +31,7 @@ class PlaqueVolume:
     def total_mm3(self) -> float:
         return self.non_calcified_mm3 + self.calcified_mm3
 
-    def __add__(self, other: "PlaqueVolume") -> "PlaqueVolume":
+    def __add__(self, other: PlaqueVolume) -> PlaqueVolume:
         return PlaqueVolume(
             self.non_calcified_mm3 + other.non_calcified_mm3,
             self.low_attenuation_mm3 + other.low_attenuation_mm3,

@@ -1,10 +1,10 @@
 """Array aliases that say what the axes mean."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Point: TypeAlias = Array  # (3,), LPS mm
-Points: TypeAlias = Array  # (n, 3), LPS mm
-Profile: TypeAlias = Array  # (n,), one value per centerline point
+type Array = NDArray[Any]
+type Point = Array  # (3,), LPS mm
+type Points = Array  # (n, 3), LPS mm
+type Profile = Array  # (n,), one value per centerline point

@@ -22,7 +22,7 @@ class CurvedView:
     course: Array  # (n, 2): the column and row of each centerline point
 
     @classmethod
-    def cut(cls, volume: Volume, centerline: Points, across: Array) -> "CurvedView":
+    def cut(cls, volume: Volume, centerline: Points, across: Array) -> CurvedView:
         """The surface that a line along the unit vector `across` sweeps as it follows the centerline."""
         aside = centerline @ across
         flat = centerline - np.outer(aside, across)

@@ -29,7 +29,7 @@ class VesselView:
     sections: Array
 
     @classmethod
-    def cut(cls, volume: Volume, centerline: Points) -> "VesselView":
+    def cut(cls, volume: Volume, centerline: Points) -> VesselView:
         """Straighten `volume` along a centerline whose points are `MPR_MM` apart."""
         u, v = rotation_minimising_frames(tangents(smoothed(centerline, 1.0 / MPR_MM)))
         centres, *ahead = volume.grid.to_index(np.array([centerline, centerline + u, centerline + v]))

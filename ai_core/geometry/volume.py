@@ -22,7 +22,7 @@ class Grid:
     affine: Array
 
     @classmethod
-    def axial(cls, low_mm: Point, high_mm: Point, spacing_mm: float | tuple[float, float, float]) -> "Grid":
+    def axial(cls, low_mm: Point, high_mm: Point, spacing_mm: float | tuple[float, float, float]) -> Grid:
         """The grid over an LPS box whose indices run along z, y and x. `spacing_mm` is in that order too."""
         spacing = np.broadcast_to(spacing_mm, 3)
         affine = np.eye(4)
@@ -78,7 +78,7 @@ class Volume:
         points = np.ascontiguousarray(lps_mm, float).reshape(-1, 3)
         return sample_mapped(self.values, points, self._to_index, outside).reshape(np.shape(lps_mm)[:-1])
 
-    def resample(self, grid: Grid, outside: float = AIR_HU) -> "Volume":
+    def resample(self, grid: Grid, outside: float = AIR_HU) -> Volume:
         """Trilinear values on another grid, averaged over each new voxel where that is much larger than the old."""
         to_source = self._to_index @ grid.affine
         steps = np.maximum(np.round(np.linalg.norm(to_source[:3, :3], axis=0) / 1.3), 1).astype(int)
@@ -100,7 +100,7 @@ class Volume:
         along = (
             np.add.outer(np.arange(grid.shape[a]), within[a]) * to_source[a, a] + to_source[a, 3] for a in range(3)
         )
-        taps, weights, inside = zip(*map(_taps, along, self.values.shape), strict=True)
+        taps, weights, inside = zip(*map(_taps, along, self.values.shape, strict=True), strict=True)
         side_by_side(aligned, range(0, len(values), slab))
         if outside and min(each.min() for each in inside) < 1:
             for plane, share in zip(values, inside[0], strict=True):

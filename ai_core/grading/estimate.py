@@ -55,7 +55,7 @@ class Estimate:
     occlusion: float  # the probability that the lumen is closed
 
     @classmethod
-    def of(cls, suspect: Suspect, calibration: Calibration) -> "Estimate":
+    def of(cls, suspect: Suspect, calibration: Calibration) -> Estimate:
         return cls(
             float(expit(suspect.presence_terms @ calibration.presence)),
             float(suspect.stenosis_terms @ calibration.stenosis),

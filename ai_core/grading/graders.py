@@ -135,7 +135,7 @@ def consult(engine: Engine, manifest: Manifest, study: Straightened) -> tuple[li
         for span in vessel.spans:
             for at in _pieces(vessel, span, probed.reference_mm, stump):
                 clear = np.median(probed.reference_mm[at]) > GRADED_FROM_MM and probed.unreadable[at].mean() < 0.3
-                places.append(_Place(results[-1], view, span, at, clear))
+                places.append(_Place(results[-1], view, span, at, bool(clear)))
     shown = [(place.view, place.points) for place in places]
     cuts = [np.stack([multi_task_input(*piece, a, window_hu) for a in _MULTI_TASK_ANGLES]) for piece in shown]
     graded = engine.run_each(Network.MULTI_TASK, [each[:, None] for each in cuts])

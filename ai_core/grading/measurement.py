@@ -43,10 +43,10 @@ class Measured:
     def degraded(self) -> Profile:
         return self.unreadable > 0.5
 
-    def part(self, points: slice | Array) -> "Measured":
+    def part(self, points: slice | Array) -> Measured:
         return Measured(*(getattr(self, field.name)[points] for field in fields(self)))
 
-    def then(self, other: "Measured") -> "Measured":
+    def then(self, other: Measured) -> Measured:
         return Measured(*(np.append(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)))
 
 

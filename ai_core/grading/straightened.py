@@ -33,7 +33,7 @@ class Straightened:
     noise_hu: float = 0.0  # in the aortic root
 
     @classmethod
-    def of(cls, volume: Volume, labelled: Labelled, lumen_hu: float | None) -> "Straightened":
+    def of(cls, volume: Volume, labelled: Labelled, lumen_hu: float | None) -> Straightened:
         cuts = side_by_side(lambda each: VesselView.cut(volume, with_probe(each.centerline_mm)), labelled.tree.vessels)
         views, root = tuple(VesselView(np.rint(cut.sections)) for cut in cuts), labelled.tree.root_mm
         return cls(labelled, volume.grid, lumen_hu, views, 0.0 if root is None else noise_hu(root_voxels(volume, root)))

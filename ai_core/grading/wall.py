@@ -35,14 +35,14 @@ class Wall:
     calcified_mm2: Profile
 
     @classmethod
-    def read(cls, engine: Engine, view: VesselView, start: int, lumen_hu: float) -> "Wall":
+    def read(cls, engine: Engine, view: VesselView, start: int, lumen_hu: float) -> Wall:
         rows = read_along(engine, Network.WALL, wall_input(view, lumen_hu), start)
         rows[[0, 4, 5]] = expit(rows[[0, 4, 5]])
         rows[1] = rows[1].clip(0, 1)
         rows[0, : start + points_in(2.5) * bool(start)] = 0  # up to here a branch shows its parent's stent
         return cls(*rows.clip(0))
 
-    def part(self, points: slice) -> "Wall":
+    def part(self, points: slice) -> Wall:
         return Wall(*(getattr(self, field.name)[points] for field in fields(self)))
 
     @cached_property

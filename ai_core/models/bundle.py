@@ -65,7 +65,7 @@ class Manifest(Stored):
         last, *earlier = self.trained_on.rstrip(".").split("; before that")
         return f"{lesson}; before that: {last}{', and others' * bool(earlier)}."
 
-    def changed(self, **values: Any) -> "Manifest":
+    def changed(self, **values: Any) -> Manifest:
         return Manifest(**{**dict(self), **values})
 
     def write(self, folder: Path) -> None:
@@ -95,7 +95,7 @@ class Bundle:
     weights: dict[Network, bytes]  # safetensors
 
     @classmethod
-    def load(cls, folder: Path = BUNDLED) -> "Bundle":
+    def load(cls, folder: Path = BUNDLED) -> Bundle:
         try:
             values = json.loads((folder / MANIFEST).read_bytes())
             if values["format"] > FORMAT:

@@ -1,7 +1,5 @@
 """Which design each of a bundle's networks has, and how it gets its weights."""
 
-from typing import TypeVar
-
 from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import nn
@@ -21,10 +19,9 @@ DESIGNS: dict[Network, type[nn.Module]] = {
     Network.MULTI_TASK: MultiTaskNet,
     Network.WALL: WallNet,
 }
-_Module = TypeVar("_Module", bound=nn.Module)
 
 
-def restored(network: _Module, kind: Network, bundle: Bundle) -> _Module:
+def restored[Module: nn.Module](network: Module, kind: Network, bundle: Bundle) -> Module:
     try:
         network.load_state_dict(load(bundle.weights[kind]))
     except (RuntimeError, SafetensorError) as error:

@@ -18,7 +18,7 @@ class WallNet(ProfileNet):
     )
 
     @classmethod
-    def starting_from(cls, profile: ProfileNet) -> "WallNet":
+    def starting_from(cls, profile: ProfileNet) -> WallNet:
         """With all that the profile network has learnt about lumen, blur and blooming."""
         network = cls()
         state = network.state_dict()

@@ -23,7 +23,7 @@ class Artery:
     points: Points
     radius_mm: Profile
     segments: Array  # SCCT number per point; 0 on branches that have none
-    parent: "Artery | None" = None
+    parent: Artery | None = None
     origin: int = 0  # index of the parent's point that it leaves from
 
 
@@ -114,7 +114,7 @@ class _Tree:
         if segment and len(made.points) > points_in(40) and self.rng.random() < 0.3:  # it forks
             fork = int(len(made.points) * self.rng.uniform(0.3, 0.6))
             twig = 0.65 * made.radius_mm[fork] / self.size
-            self.surface_branch(made, fork, 0, self.rng.choice([-25, 25]), twig, 0)
+            self.surface_branch(made, fork, 0, int(self.rng.choice([-25, 25])), twig, 0)
         return made
 
     def atrial_branch(self, parent: Artery, at: int) -> None:

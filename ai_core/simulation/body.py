@@ -31,12 +31,12 @@ class Contrast:
     fading_per_mm: float
 
     @classmethod
-    def random(cls, rng: Random) -> "Contrast":
+    def random(cls, rng: Random) -> Contrast:
         uniform = rng.uniform
         aorta = rng.triangular(200, 350, 800)
         right = 45 + (aorta - 45) * rng.choice([uniform(0.08, 0.5), uniform(0.3, 1.0), uniform(0.8, 1.4)])
         return cls(
-            fat=rng.choice([uniform(-125, -60), uniform(-90, 10), uniform(10, 60)], p=[0.68, 0.27, 0.05]),
+            fat=float(rng.choice([uniform(-125, -60), uniform(-90, 10), uniform(10, 60)], p=[0.68, 0.27, 0.05])),
             muscle=45 + (aorta - 45) * uniform(0.02, 0.24),
             lung=uniform(-920, -720),
             right_heart=right,

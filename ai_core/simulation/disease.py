@@ -23,7 +23,7 @@ class DiseasedArtery:
     """An artery and, for each of its points, what disease has made of it."""
 
     healthy: Artery
-    parent: "DiseasedArtery | None"
+    parent: DiseasedArtery | None
     lumen_points: Points
     stenosis: Profile  # share of the diameter that is lost
     wall_radius_mm: Profile  # 0 where there is no plaque
@@ -133,7 +133,7 @@ def _add_stent(rng: Random, artery: DiseasedArtery, at: int, worst_category: int
     if worst_category and rng.random() < 0.45:
         stenosis, middle = (
             rng.uniform(*STENOSIS_RANGES[int(rng.integers(1, worst_category + 1))]),
-            rng.choice(inside[8:-8]),
+            int(rng.choice(inside[8:-8])),
         )
         artery.stenosis[inside] = stenosis * _lesion_shape(rng, healthy, middle, stenosis, False)[inside]
         artery.lumen_points -= u * (rng.choice([0, rng.random()]) * artery.stenosis * healthy.radius_mm)[:, None]

@@ -116,7 +116,7 @@ class Host:
     fat_hu: float
 
     @classmethod
-    def of(cls, scan: Volume) -> "Host":
+    def of(cls, scan: Volume) -> Host:
         aortas = find_aortas(scan)
         if not aortas:
             raise UnsuitableInput("no_aorta", "The scan cannot take simulated arteries: its aorta was not found.")
@@ -142,7 +142,7 @@ class Host:
         detail = Volume((scan.values - values) * (1 - padded), affine)
         return cls(heart, Volume(cleared, affine), detail, Volume(own, affine), aorta.lumen_hu, fat_hu)
 
-    def varied(self, rng: Random) -> "Host":
+    def varied(self, rng: Random) -> Host:
         """With its ostia somewhere else in their sinuses."""
         directions = unit(self.heart.sinus_directions + rng.normal(0, 0.12, (2, 3)))
         return replace(self, heart=replace(self.heart, sinus_directions=directions))

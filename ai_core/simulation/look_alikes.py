@@ -27,7 +27,7 @@ def _step_aside(vein: Points, radius_mm: Profile, arteries: list[Artery], outwar
 def random_veins(rng: Random, heart: Heart, arteries: list[Artery]) -> Array:
     """Cardiac veins, with their share of the veins' enhancement. They run beside arteries, and cross and touch them."""
     uniform = rng.uniform
-    side = rng.choice([-9, 12, 16])
+    side = int(rng.choice([-9, 12, 16]))
     great: Course = [(uniform(0.5, 0.8), 55 + side), (0.4, 66 + side), (0.22, 88), (0.08, 112)]
     great += [(uniform(-0.07, 0.02), angle) for angle in (140, 175, 210, 245, 280)]
     courses: list[tuple[Course, float, float]] = [

@@ -29,7 +29,7 @@ class Scanner:
     unseen: bool  # a kernel and a noise model that training never draws
 
     @classmethod
-    def random(cls, rng: Random, lumen_hu: float, *, harsh: bool, unseen: bool = False) -> "Scanner":
+    def random(cls, rng: Random, lumen_hu: float, *, harsh: bool, unseen: bool = False) -> Scanner:
         """Settings that leave arteries readable; with `harsh`, sometimes well past what a clinic would accept."""
         harsh = harsh and rng.random() < 0.25
         slice_mm = rng.uniform(0.5, 1.5) if harsh else rng.triangular(0.25, 0.6, 1.25)
@@ -39,11 +39,11 @@ class Scanner:
             slice_mm=slice_mm,
             increment_mm=max(slice_mm * rng.uniform(0.55, 1.0), min(slice_mm, 0.4)),
             blur_mm=rng.uniform(0.2, 0.7 if harsh else 0.55),
-            sharpening=rng.choice([0, rng.uniform(0, 0.7)]),
+            sharpening=float(rng.choice([0, rng.uniform(0, 0.7)])),
             noise_hu=rng.uniform(3 if harsh else 10, noisiest),
             grain_mm=rng.uniform(0.12, 0.6),
-            streak_hu=rng.choice([0, rng.uniform(5, lumen_hu / (8 if harsh else 14))]),
-            step_mm=rng.choice([0, 0, rng.uniform(0.2, 1.3), rng.uniform(1, 4) * harsh]),
+            streak_hu=float(rng.choice([0, rng.uniform(5, lumen_hu / (8 if harsh else 14))])),
+            step_mm=float(rng.choice([0, 0, rng.uniform(0.2, 1.3), rng.uniform(1, 4) * harsh])),
             slab_mm=float(np.exp(rng.uniform(np.log(8), np.log(60)))),
             slab_seed=int(rng.integers(2**31)),
             unseen=unseen,

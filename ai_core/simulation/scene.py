@@ -42,7 +42,7 @@ class Scene:
     @classmethod
     def random(
         cls, rng: Random, body: Body, lesion_categories: list[int], stents: int = 0, unseen_shapes: bool = False
-    ) -> "Scene":
+    ) -> Scene:
         heart = body.heart
         healthy, dominance = random_arteries(rng, heart)
         arteries = without_disease(rng, healthy)

@@ -57,7 +57,7 @@ class ReadPatient:
     complete: bool  # no segment is unread, so the patient's category must show in one of the cuts
 
     @classmethod
-    def of(cls, study: ReadStudy, analyzer: Analyzer) -> "ReadPatient":
+    def of(cls, study: ReadStudy, analyzer: Analyzer) -> ReadPatient:
         """A segment that the reader graded counts even where the present weights find it unreadable."""
         opinions, _, verdicts, _ = analyzer.judge(study.study)
         status = {verdict.finding.segment: verdict.finding.status for verdict in verdicts}

@@ -41,7 +41,7 @@ class Recipe:
     wall_steps: int = 20000
     calibration_studies: int = 72
 
-    def scaled(self, effort: float) -> "Recipe":
+    def scaled(self, effort: float) -> Recipe:
         return Recipe(**{name: max(round(number * effort), 1) for name, number in asdict(self).items()})
 
 

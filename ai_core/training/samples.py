@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class VesselPatch:
     targets: Array  # (4, *cube) bytes: nearness to an artery's centerline, to a vein's, healthy radius in mm, weight
 
     @classmethod
-    def of(cls, brightness: Array, targets: Array) -> "VesselPatch":
+    def of(cls, brightness: Array, targets: Array) -> VesselPatch:
         scaled = targets * np.reshape(TARGET_SCALES, (-1, 1, 1, 1))
         return cls(brightness.astype(np.float16), scaled.clip(0, 255).astype(np.uint8))
 
@@ -39,15 +38,14 @@ class LabelledView:
     unreadable: Array  # 1, 0, or NaN where it could be either
     wall: Array  # (points, 6): stented, remodelling, spotty, and three plaque areas over `reference_mm` squared
 
-    def part(self, points: slice) -> "LabelledView":
+    def part(self, points: slice) -> LabelledView:
         along = {field.name: getattr(self, field.name)[points] for field in fields(self) if field.name != "lumen_hu"}
         return LabelledView(lumen_hu=self.lumen_hu, **along)
 
 
-Sample = TypeVar("Sample", VesselPatch, LabelledView)
-
-
-def cached(kind: type[Sample], folder: Path, make: Callable[[], Iterable[Sample]]) -> list[Sample]:
+def cached[Sample: (VesselPatch, LabelledView)](
+    kind: type[Sample], folder: Path, make: Callable[[], Iterable[Sample]]
+) -> list[Sample]:
     """One shard of equally sized samples: made if `folder` is missing, then mapped from it."""
     names = [field.name for field in fields(kind)]
     if not folder.exists():

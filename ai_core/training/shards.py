@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ai_core.threads import cores
-from ai_core.training.samples import Sample, cached
+from ai_core.training.samples import LabelledView, VesselPatch, cached
 
 _MOST_PROCESSES = 16  # each can need 1 GB
-Make = Callable[[int], Iterable[Sample]]  # from a seed
+type Make[Sample] = Callable[[int], Iterable[Sample]]  # from a seed
 
 
 @cache
@@ -21,11 +21,15 @@ def _unpickled(file: Path) -> Make:
     return pickle.loads(file.read_bytes())
 
 
-def _write_shard(kind: type[Sample], make_file: Path, folder: Path, seed: int) -> None:
+def _write_shard[Sample: (VesselPatch, LabelledView)](
+    kind: type[Sample], make_file: Path, folder: Path, seed: int
+) -> None:
     cached(kind, folder / str(seed), partial(_unpickled(make_file), seed))
 
 
-def _written(kind: type[Sample], make: Make[Sample], folder: Path, seeds: list[int]) -> Iterator[None]:
+def _written[Sample: (VesselPatch, LabelledView)](
+    kind: type[Sample], make: Make[Sample], folder: Path, seeds: list[int]
+) -> Iterator[None]:
     """`make` can hold whole scans, so the processes read it once from a private file."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for them; this process has read it already
     with TemporaryDirectory(prefix="ccta-node-") as scratch:
@@ -37,7 +41,7 @@ def _written(kind: type[Sample], make: Make[Sample], folder: Path, seeds: list[i
             pool.shutdown(cancel_futures=True)
 
 
-def simulated(
+def simulated[Sample: (VesselPatch, LabelledView)](
     kind: type[Sample], make: Make[Sample], folder: Path, seeds: range, report: Callable[[int, int], None]
 ) -> list[Sample]:
     """The samples of all these seeds, of which only the missing ones are made. `make` must be fit to pickle."""

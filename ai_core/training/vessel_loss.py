@@ -31,7 +31,7 @@ def vessel_loss(network: VesselNet, brightness: Tensor, targets: Tensor, lightin
     image = (brightness.float() * gain + offset).contiguous(memory_format=torch.channels_last_3d)
     # Laid out as the network's head gives them, which saves rearranging every gradient.
     cells = targets.unflatten(4, (-1, 2)).unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(1, 0, 2, 4, 6, 3, 5, 7)
-    artery, vein, radius, weight = map(torch.div, cells.reshape(4, -1, 8), TARGET_SCALES)
+    artery, vein, radius, weight = map(torch.div, cells.reshape(4, -1, 8), TARGET_SCALES, strict=True)
     out = network.cells(image).movedim(1, -1).flatten(0, 3)
     to_artery, to_vein, to_radius = (part.float() for part in out.split([8, 8, 1], dim=1))
     on_artery = artery * weight

@@ -17,7 +17,7 @@ from ai_core.simulation.study import is_unseen
 from ai_core.training.calibration import calibrate
 from ai_core.training.loop import Draw, Loss, Progress, fit
 from ai_core.training.patches import vessel_patches
-from ai_core.training.samples import LabelledView, Sample, VesselPatch
+from ai_core.training.samples import LabelledView, VesselPatch
 from ai_core.training.shards import Make, simulated
 from ai_core.training.views import ViewMaker
 
@@ -31,7 +31,7 @@ class Workshop:
     progress: Progress
 
     @classmethod
-    def within(cls, work: Path, plan: object, hosts: Sequence[Host], progress: Progress) -> "Workshop":
+    def within(cls, work: Path, plan: object, hosts: Sequence[Host], progress: Progress) -> Workshop:
         """The same plan and hosts find the same folder."""
         folder = work / f"simulated-{digest(plan, [fingerprint(host.smooth) for host in hosts])}"
         (workshop := cls(folder, hosts, progress)).bundle_folder.mkdir(parents=True, exist_ok=True)
@@ -47,7 +47,9 @@ class Workshop:
             return f"Simulated arteries only, some in real chest CTs ({len(self.hosts)}); no patient's coronaries."
         return "Simulated scans only, no patient data."
 
-    def _samples(self, kind: type[Sample], make: Make[Sample], name: str, seeds: range) -> list[Sample]:
+    def _samples[Sample: (VesselPatch, LabelledView)](
+        self, kind: type[Sample], make: Make[Sample], name: str, seeds: range
+    ) -> list[Sample]:
         stage = f"simulating {name}"
         return simulated(kind, make, self.folder / name, seeds, lambda n, of: self.progress(stage, n, of, None))
 

@@ -48,7 +48,10 @@ def verify(config: ConfigFile = None) -> None:
 def export(
     config: ConfigFile = None, form: ExportFormat = None, as_json: AsJson = False, out: ExportFile = None
 ) -> None:
-    """Export the whole trail as CSV or JSON, with all that is needed to check its hashes elsewhere."""
+    """Export the whole trail as CSV or JSON.
+
+    It has all that is needed to check its hashes elsewhere.
+    """
     from dicomnode.database import audit
 
     with node_data(config) as (_, database):

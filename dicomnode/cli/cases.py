@@ -16,12 +16,12 @@ from dicomnode.loading import for_good
 if TYPE_CHECKING:
     from dicomnode.database.filters import CaseFilter
 
-app = typer.Typer(no_args_is_help=True, help="List, show, export and delete the studies that the node has received.")
+app = typer.Typer(no_args_is_help=True, help="List, show, export and delete the node's cases.")
 
 
 @app.command("list")
 @with_filters
-def list_(wanted: "CaseFilter", config: ConfigFile = None, as_json: AsJson = False) -> None:
+def list_(wanted: CaseFilter, config: ConfigFile = None, as_json: AsJson = False) -> None:
     """List the cases, newest first."""
     with for_good(), node_data(config) as (_, database), database.read() as session:
         from dicomnode.cli.terminal import local_time, print_table
@@ -56,7 +56,7 @@ app.command()(export)
 def delete(
     name: CaseName, config: ConfigFile = None, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
-    """Delete a case's images, results, findings and reviews from the node.
+    """Delete a case's images, results, findings and reviews.
 
     Its audit entries stay, and so does whatever the PACS has.
     """
@@ -105,9 +105,9 @@ def review(
     ] = None,
     agatston: Annotated[str, typer.Option(metavar="SCORE", help="The Agatston score, if known.")] = "",
 ) -> None:
-    """Record a reader's own grades of a case, for the audit trail and for `train` and `evaluate`.
+    """Record a reader's own grades of a case.
 
-    They replace an earlier review's, and change no result.
+    They serve the audit trail, `train` and `evaluate`. They replace an earlier review's, and change no result.
     """
     from dicomnode.cli.terminal import say
     from dicomnode.database.filters import find_case

@@ -62,7 +62,7 @@ def evaluate(
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Score a model on your studies and their reads, or with none given, on simulated ones."""
+    """Score a model on your studies, or on simulated ones."""
     if bool(data) != bool(reads):
         raise typer.BadParameter("DATA and --reads go together")
     if sum(map(bool, (data or reviewed, hybrid, perturb, paint))) > 1:

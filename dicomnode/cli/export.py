@@ -23,7 +23,7 @@ _COLUMNS = (
 
 @with_filters
 def export(
-    wanted: "CaseFilter",
+    wanted: CaseFilter,
     name: OptionalCase = None,
     config: ConfigFile = None,
     form: ExportFormat = None,
@@ -34,7 +34,10 @@ def export(
         typer.Option(metavar="DIR", file_okay=False, help="Copy CASE's images, results and findings to this folder."),
     ] = None,
 ) -> None:
-    """Export cases with their latest findings as CSV or JSON, or one case's files. It all names patients."""
+    """Export cases as CSV or JSON, or one case's files.
+
+    Each comes with its latest findings. It all names patients.
+    """
     from ai_core.findings.segments import Segment
     from dicomnode.database import audit
     from dicomnode.database.tables import Case
@@ -70,7 +73,7 @@ def _flat(case: dict[str, Any]) -> dict[str, Any]:
     return case
 
 
-def _copy_files(session: "Session", case_id: int, data_dir: Path, folder: Path) -> None:
+def _copy_files(session: Session, case_id: int, data_dir: Path, folder: Path) -> None:
     import json
 
     from dicomnode.cli.terminal import say

@@ -28,9 +28,9 @@ def fetch(
         str | None, typer.Option("--from", metavar="NAME", help="A destination to ask instead of the archive.")
     ] = None,
 ) -> None:
-    """Have the PACS send a study to the running node, by C-FIND and C-MOVE.
+    """Have the PACS send a study to the running node.
 
-    If several studies match, they are listed and nothing is done.
+    It asks by C-FIND and C-MOVE. If several studies match, they are listed and nothing is done.
     """
     from dicomnode.cli.terminal import say
     from dicomnode.database import audit

@@ -1,5 +1,6 @@
 """The options that pick cases, for every command that works on several."""
 
+from annotationlib import Format
 from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
@@ -62,14 +63,15 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
 
         command(wanted=CaseFilter(**{name: values.pop(name) for name in _OPTIONS}), **values)
 
-    own = [each for each in signature(command).parameters.values() if each.name != "wanted"]
+    declared = signature(command, annotation_format=Format.FORWARDREF)  # `CaseFilter` is not imported yet
+    own = [each for each in declared.parameters.values() if each.name != "wanted"]
     added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _OPTIONS.items()]
-    with_options.__signature__ = signature(command).replace(parameters=own + added)  # type: ignore[attr-defined]
+    with_options.__signature__ = declared.replace(parameters=own + added)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in own + added}
     return with_options
 
 
-def narrowed(session: "Session", wanted: "CaseFilter", name: str | None) -> "CaseFilter":
+def narrowed(session: Session, wanted: CaseFilter, name: str | None) -> CaseFilter:
     from dataclasses import replace
 
     from dicomnode.database.filters import find_case

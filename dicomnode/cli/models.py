@@ -29,14 +29,14 @@ def _known(config: Path | None) -> tuple[dict[str, Path], Path]:
     return store.folders(), store.active
 
 
-def _described(bundle: "Bundle") -> dict[str, Any]:
+def _described(bundle: Bundle) -> dict[str, Any]:
     facts = bundle.manifest.model_dump(include={"name", "format", "trained_on", "evaluated_on_patients", "scores"})
     return {**facts, "checksum": bundle.info.checksum}
 
 
 @app.command("list")
 def list_(config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """List the bundled weights and every bundle that this node has activated."""
+    """List the bundled weights and those added to this node."""
     from ai_core.models.bundle import Bundle
     from dicomnode.cli.terminal import print_json, print_table
 
@@ -78,7 +78,7 @@ def check(
     engine: EngineName = "onnx",
     as_json: AsJson = False,
 ) -> None:
-    """Verify a bundle's checksums, run each of its networks, and show what it records."""
+    """Verify a bundle, run its networks, and show its scores."""
     from ai_core.models.check import check as checked
     from dicomnode.cli.terminal import print_json, print_table, say
 
@@ -99,9 +99,9 @@ def check(
 def activate(
     name: Annotated[str, typer.Argument(metavar="BUNDLE", help=_BUNDLE_HELP)], config: ConfigFile = None
 ) -> None:
-    """Check a bundle, copy it into the node's data, and use it from the next analysis on.
+    """Use a bundle from the next analysis on.
 
-    Earlier cases keep their results until you `reprocess` them.
+    It is checked, and copied into the node's data. Earlier cases keep their results until you `reprocess` them.
     """
     from dicomnode.cli.terminal import say
     from dicomnode.database import audit

@@ -44,12 +44,12 @@ def operator() -> str:
     """Who the audit trail names: under sudo, the person rather than the service's user."""
     try:
         return f"user:{environ.get('SUDO_USER') or getuser()}"
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return "user:unnamed"
 
 
 @contextmanager
-def node_data(config: Path | None) -> Iterator[tuple["Settings", "Database"]]:
+def node_data(config: Path | None) -> Iterator[tuple[Settings, Database]]:
     from dicomnode.database.engine import Database
     from dicomnode.settings import load_settings
 
@@ -65,7 +65,7 @@ def say_if_cut(rows: int, limit: int | None) -> None:
         say(f"These are only the latest {TABLE_ROWS}. Give --limit N for more, or --json for all.", error=True)
 
 
-def say_if_idle(settings: "Settings", database: "Database", sending: bool = False) -> bool:
+def say_if_idle(settings: Settings, database: Database, sending: bool = False) -> bool:
     """Whether no process is there to act on what was queued. Only `serve` sends."""
     from dicomnode.cli.terminal import say
     from dicomnode.database.workers import SERVER, alive

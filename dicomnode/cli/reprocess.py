@@ -22,7 +22,7 @@ Row = dict[str, Any]  # what became of one case
 
 @with_filters
 def reprocess(
-    wanted: "CaseFilter",
+    wanted: CaseFilter,
     name: OptionalCase = None,
     config: ConfigFile = None,
     every: Annotated[bool, typer.Option("--all", help="Every case, instead of CASE or a filter.")] = False,
@@ -78,7 +78,7 @@ def reprocess(
         _summarise(rows, "could be reprocessed" if dry_run else "queued")
 
 
-def _trial(settings: "Settings", database: "Database", request: "Request", bundle: Path) -> Callable[[int], Row]:
+def _trial(settings: Settings, database: Database, request: Request, bundle: Path) -> Callable[[int], Row]:
     from dicomnode.logs import silence_dicom_libraries
     from dicomnode.processing.analyzer import load_analyzer
     from dicomnode.service import reprocessing

@@ -23,7 +23,7 @@ def _shown(value: object) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     for title, rows in evaluation.tables.items():
         print_table(
             (f"{title} ({rows[0]['cases']})", "AUC (95 % CI)", *_COLUMNS.values()),

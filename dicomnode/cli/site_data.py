@@ -29,7 +29,7 @@ def warn(message: str) -> None:
     say(message, error=True)
 
 
-def sources_of(data: Path | None, reads: Path | None, reviewed: bool, config: Path | None) -> list["Source"]:
+def sources_of(data: Path | None, reads: Path | None, reviewed: bool, config: Path | None) -> list[Source]:
     """Empty only if neither reads nor reviewed cases were asked for."""
     from dicomnode.logs import silence_dicom_libraries
     from dicomnode.research.reads_csv import load_reads

@@ -43,9 +43,9 @@ def train(
         typer.Option(metavar="DIR", **FOLDER, help="A real contrast chest CT to lay arteries into. Repeatable."),
     ] = None,
 ) -> None:
-    """Write a model bundle: tuned on your studies, or with none given, trained on the simulator.
+    """Train a model bundle on your studies, or on the simulator.
 
-    One patient in five is held out, and the bundle is scored on those. Needs the extra "train".
+    Of your patients, one in five is held out, and the bundle is scored on those. Needs the extra "train".
     """
     from dicomnode.cli.scores import print_evaluation
     from dicomnode.cli.terminal import progress, say

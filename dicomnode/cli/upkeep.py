@@ -9,8 +9,9 @@ database_app = typer.Typer(no_args_is_help=True, help="Move the node's cases to 
 
 
 def doctor(config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Check the settings, database, disk, codecs, model, inference device and peers.
+    """Check that the node can do its work.
 
+    It tries the settings, database, disk, codecs, model, inference device and peers.
     Exits with 1 when there is a problem. Nothing is stored in any peer.
     """
     from dataclasses import asdict
@@ -38,9 +39,9 @@ def doctor(config: ConfigFile = None, as_json: AsJson = False) -> None:
 
 @database_app.command("import")
 def import_(config: ConfigFile = None) -> None:
-    """Copy everything from the SQLite file in data_dir into the empty database at database_url.
+    """Copy everything from SQLite to PostgreSQL.
 
-    Stop the node and its workers first.
+    The database at database_url must be empty. Stop the node and its workers first.
     """
     from dicomnode.cli.terminal import say
     from dicomnode.database.transfer import import_sqlite

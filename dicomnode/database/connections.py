@@ -33,7 +33,7 @@ def sqlite_engine(path: Path) -> Engine:
 def postgresql_engine(database_url: SecretStr) -> Engine:
     try:
         url = make_url(database_url.get_secret_value()).set(drivername="postgresql+psycopg")
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise ProductError("bad_settings", "database_url is not like postgresql://user@host:port/database.") from None
     url = url.set(query=_NOTICE_A_LOST_SERVER | dict(url.query))
     engine = create_engine(url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)

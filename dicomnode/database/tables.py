@@ -86,16 +86,16 @@ class Case(Base):
     due_at: Mapped[datetime | None]
     images_deleted_at: Mapped[datetime | None]  # null while it has any received file
 
-    series: Mapped[list["Series"]] = relationship(cascade=_OWNED, order_by="Series.id")
-    runs: Mapped[list["Run"]] = relationship(back_populates="case", cascade=_OWNED, order_by="Run.number")
-    reviews: Mapped[list["Review"]] = relationship(cascade=_OWNED, order_by="Review.id")
+    series: Mapped[list[Series]] = relationship(cascade=_OWNED, order_by="Series.id")
+    runs: Mapped[list[Run]] = relationship(back_populates="case", cascade=_OWNED, order_by="Run.number")
+    reviews: Mapped[list[Review]] = relationship(cascade=_OWNED, order_by="Review.id")
 
     @property
-    def open_run(self) -> "Run | None":
+    def open_run(self) -> Run | None:
         return next((run for run in self.runs if run.ending is None), None)
 
     @property
-    def last_run(self) -> "Run | None":
+    def last_run(self) -> Run | None:
         """The latest that has ended."""
         return next((run for run in reversed(self.runs) if run.ending is not None), None)
 
@@ -159,9 +159,9 @@ class Run(Base):
     ended_at: Mapped[datetime | None]
 
     case: Mapped[Case] = relationship(back_populates="runs")
-    findings: Mapped["Findings | None"] = relationship(cascade=_OWNED)
-    objects: Mapped[list["ResultObject"]] = relationship(cascade=_OWNED, order_by="ResultObject.id")
-    deliveries: Mapped[list["Delivery"]] = relationship(back_populates="run", cascade=_OWNED, order_by="Delivery.id")
+    findings: Mapped[Findings | None] = relationship(cascade=_OWNED)
+    objects: Mapped[list[ResultObject]] = relationship(cascade=_OWNED, order_by="ResultObject.id")
+    deliveries: Mapped[list[Delivery]] = relationship(back_populates="run", cascade=_OWNED, order_by="Delivery.id")
 
     @property
     def content(self) -> dict[str, Any] | None:
@@ -210,7 +210,7 @@ class Delivery(Base):
     committed: Mapped[bool] = mapped_column(default=False)
 
     run: Mapped[Run] = relationship(back_populates="deliveries")
-    receipts: Mapped[list["Receipt"]] = relationship(cascade=_OWNED)
+    receipts: Mapped[list[Receipt]] = relationship(cascade=_OWNED)
 
 
 class Receipt(Base):

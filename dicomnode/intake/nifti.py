@@ -40,7 +40,7 @@ def read_nifti(path: Path) -> Volume:
         affine[:3] *= _RAS_TO_LPS[:, None] * _MM_PER.get(image.header.get_xyzt_units()[0], 1.0)
         values = image.get_fdata(dtype=np.float32).reshape(image.shape[:3], order="F")
         return Volume(values.T, affine)
-    except (UnsuitableInput, MemoryError):
+    except UnsuitableInput, MemoryError:
         raise
     except Exception as error:  # nibabel, gzip and zlib each have error types of their own
         raise _bad(path, f"it is damaged, or not NIfTI ({error})") from error

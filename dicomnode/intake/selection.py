@@ -32,7 +32,7 @@ class Rejection:
     incomplete: bool = False  # more slices could make the stack suitable
 
     @classmethod
-    def of(cls, stack: Stack, error: UnsuitableInput) -> "Rejection":
+    def of(cls, stack: Stack, error: UnsuitableInput) -> Rejection:
         if hints.is_calcium_scan(stack.header) and error.code in ("too_thick", "no_contrast"):
             error = UnsuitableInput("calcium_scan", f"A calcium scan. {error.message}")
         elif error.code == "no_contrast" and stack.has_gap:

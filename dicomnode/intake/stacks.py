@@ -33,7 +33,7 @@ class Stack:
     frames: tuple[Frame, ...]  # of one size and orientation, in order along the normal
 
     @classmethod
-    def of(cls, frames: Sequence[Frame]) -> "Stack":
+    def of(cls, frames: Sequence[Frame]) -> Stack:
         normal = _normal(frames[0])
         return cls(tuple(sorted(frames, key=lambda frame: float(frame.position_mm @ normal))))
 
@@ -114,7 +114,7 @@ class Stack:
         return sha256("\n".join(names).encode()).hexdigest()
 
     @cached_property
-    def parts(self) -> tuple["Stack", ...]:
+    def parts(self) -> tuple[Stack, ...]:
         """The stretches between gaps."""
         starts = np.flatnonzero(np.diff(self.heights_mm) > _GAP_SPACINGS * self.spacing_mm) + 1
         bounds = zip((0, *starts), (*starts, len(self.frames)), strict=True)
@@ -125,7 +125,7 @@ class Stack:
         return len(self.parts) > 1
 
     @property
-    def longest_part(self) -> "Stack":
+    def longest_part(self) -> Stack:
         return max(self.parts, key=lambda part: part.length_mm)
 
 

@@ -1,7 +1,5 @@
 """What the service needs from an analyzer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol

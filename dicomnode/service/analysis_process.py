@@ -90,7 +90,7 @@ class AnalysisProcess:
                 self._kill()
                 raise ProductError("analysis_timeout", f"The analysis was stopped after {timeout_s:g} seconds.")
             answer = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._kill()
             if self._stopped:
                 raise Stopping from None

@@ -1,7 +1,5 @@
 """The bundles that a node has been given, and the one that it uses."""
 
-from __future__ import annotations
-
 from functools import partial
 from hashlib import sha256
 from itertools import filterfalse

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -11,7 +11,7 @@ from pydicom import Dataset
 from ai_core.errors import UnsuitableInput
 from ai_core.geometry.arrays import Array, Point, Points
 
-FrameChoice: TypeAlias = Mapping[str, Collection[int]]  # frame numbers, from 1, by SOP Instance UID
+type FrameChoice = Mapping[str, Collection[int]]  # frame numbers, from 1, by SOP Instance UID
 
 
 @dataclass(frozen=True, eq=False)

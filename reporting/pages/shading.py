@@ -28,12 +28,12 @@ class Window:
     high_hu: int
 
     @classmethod
-    def for_lumen(cls, lumen_hu: float | None) -> "Window":
+    def for_lumen(cls, lumen_hu: float | None) -> Window:
         """Fat stays darker than soft plaque, and the lumen is a light grey that calcium still stands out from."""
         return cls(_FAT_FLOOR_HU, 20 * round(max(400, 1.7 * (lumen_hu or _USUAL_LUMEN_HU)) / 20))
 
     @property
-    def wide(self) -> "Window":
+    def wide(self) -> Window:
         """Blooms less, so that the lumen shows within a stent or beside calcium."""
         return Window(self.low_hu - 100, 100 * round(max(_WIDE_HU, 1.7 * self.high_hu) / 100))
 

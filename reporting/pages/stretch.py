@@ -58,7 +58,7 @@ class Stretch:
     lost: tuple[SegmentFinding, ...]  # of a main vessel: the segments that were not found
 
     @classmethod
-    def of(cls, reading: VesselReading, analysis: Analysis) -> "Stretch":
+    def of(cls, reading: VesselReading, analysis: Analysis) -> Stretch:
         vessel = reading.vessel
         findings = {finding.segment: finding for finding in analysis.segments}
         spans = {span.segment: span for span in vessel.spans}

@@ -1,11 +1,11 @@
 """Colours and type sizes. No colour stands alone: a number, a word or a pattern always says the same."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ai_core.findings.analysis import SegmentFinding, Status
 from ai_core.findings.cad_rads import category_of
 
-Colour: TypeAlias = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 BACKGROUND = (0, 0, 0)
 PANEL = (24, 27, 32)

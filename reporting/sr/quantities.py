@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import highdicom as hd
 from pydicom.sr.codedict import codes
@@ -34,7 +34,7 @@ class Quantity:
         )
 
 
-Table: TypeAlias = Mapping[str, Quantity]
+type Table = Mapping[str, Quantity]
 
 _STENOSIS = Quantity(codes.SCT.LumenDiameterStenosis, _PERCENT)
 _AGATSTON = Quantity(codes.SCT.CoronaryArteryCalciumScore, _SCORE, method=codes.DCM.AgatstonScoringMethod)

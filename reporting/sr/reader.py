@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -13,8 +13,6 @@ from ai_core.errors import UnsuitableInput
 from ai_core.findings.segments import Segment
 from reporting.dicom.identity import is_own_result
 from reporting.sr import concepts, quantities
-
-Key = TypeVar("Key")
 
 
 def read_report(dataset: Dataset) -> dict[str, Any]:
@@ -62,13 +60,13 @@ class _Items:
     items: Sequence[Dataset]
 
     @classmethod
-    def within(cls, parents: Sequence[Dataset]) -> "_Items":
+    def within(cls, parents: Sequence[Dataset]) -> _Items:
         return cls([child for parent in parents for child in parent.get("ContentSequence", ())])
 
     def named(self, name: Code) -> list[Dataset]:
         return [item for item in self.items if _is(item.get("ConceptNameCodeSequence"), name)]
 
-    def below(self, name: Code) -> "_Items":
+    def below(self, name: Code) -> _Items:
         return self.within(self.named(name))
 
     def texts(self, name: Code) -> list[str]:
@@ -77,10 +75,10 @@ class _Items:
     def has(self, name: Code, value: Code) -> bool:
         return any(_is(item.ConceptCodeSequence, value) for item in self.named(name))
 
-    def keys(self, name: Code, values: Mapping[Key, Code]) -> list[Key]:
+    def keys[Key](self, name: Code, values: Mapping[Key, Code]) -> list[Key]:
         return [key for key, value in values.items() if self.has(name, value)]
 
-    def key(self, name: Code, values: Mapping[Key, Code]) -> Key | None:
+    def key[Key](self, name: Code, values: Mapping[Key, Code]) -> Key | None:
         return next(iter(self.keys(name, values)), None)
 
     def numbers(self, table: quantities.Table) -> dict[str, Any]:

@@ -11,10 +11,22 @@ def page(name):
 
 
 def test_every_error_code_is_in_the_table():
-    source = "".join(path.read_text(encoding="utf-8") for path in (REPOSITORY / "dicomnode").rglob("*.py"))
+    files = (path for package in ("ai_core", "dicomnode", "reporting") for path in (REPOSITORY / package).rglob("*.py"))
+    source = "".join(path.read_text(encoding="utf-8") for path in files)
     codes = set(re.findall(r'(?:ProductError|UnsuitableInput|PassingFault|DatabaseFault)\(\s*"(\w+)"', source))
     assert "too_thick" in codes
     assert {code for code in codes if f"`{code}`" not in page("operating.md")} == set()
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(path):
+        headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for source in (*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text(encoding="utf-8")):
+            target = source.parent / file if file else source
+            assert target.exists() and (not anchor or anchor in anchors(target)), (source.name, file, anchor)
 
 
 def test_every_setting_is_described():

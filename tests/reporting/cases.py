@@ -87,7 +87,11 @@ def crowded():
     turn = np.arange(round(220 / MPR_MM)) * MPR_MM / 36
     trunk = np.column_stack([15 + 35 * np.cos(turn), -20 + 35 * np.sin(turn), -85 - 8.4 * turn])
     vessels = [
-        Vessel("LAD", trunk, tuple(map(Span, (S.LM, S.P_LAD, S.M_LAD, S.D_LAD), (0, 9, 60, 300), (9, 60, 300, 629))))
+        Vessel(
+            "LAD",
+            trunk,
+            tuple(map(Span, (S.LM, S.P_LAD, S.M_LAD, S.D_LAD), (0, 9, 60, 300), (9, 60, 300, 629), strict=False)),
+        )
     ]
     branches = [(S.P_LCX, S.D_LCX), (S.P_RCA, S.M_RCA, S.D_RCA)]
     branches += [(x,) for x in (S.R_PDA, S.D1, S.D2, S.OM1, S.OM2, S.L_PDA, S.R_PLB, S.RAMUS, S.L_PLB)]
@@ -97,7 +101,7 @@ def crowded():
         centerline = np.vstack([trunk[:fork], trunk[fork] + np.arange(count)[:, None] * MPR_MM * outward])
         bounds = np.linspace(fork, fork + count, len(segments) + 1).astype(int).tolist()
         name = segments[0].territory if len(segments) > 1 else segments[0].label
-        vessels.append(Vessel(name, centerline, tuple(map(Span, segments, bounds, bounds[1:]))))
+        vessels.append(Vessel(name, centerline, tuple(map(Span, segments, bounds, bounds[1:], strict=False))))
 
     places = [(S.P_LAD, 20), (S.LM, 4), (S.P_LAD, 35), (S.P_LAD, 50), (S.M_LAD, 100), (S.M_LAD, 200)]
     lesions = [analyses.lesion_at(s, trunk[at], 90 - 12 * i, list(Plaque)[i % 3]) for i, (s, at) in enumerate(places)]

@@ -227,7 +227,7 @@ def _vessels(grid):
         arc = arc_length(course)
         own = evenly_spaced(CubicSpline(arc, course)(np.linspace(0, arc[-1], 200)), MPR_MM)
         stops = [len(shared) + round(end * len(own)) for end in ends.values()]
-        spans = tuple(map(Span, ends, [len(shared), *stops], stops))
+        spans = tuple(map(Span, ends, [len(shared), *stops], stops, strict=False))
         made[name] = Vessel(name, np.vstack([shared, own]), spans)
     return made.values()
 
