@@ -55,10 +55,11 @@ def cases_with_findings(session: Session, wanted: CaseFilter) -> Iterator[Row]:
 
 
 def describe_case(session: Session, case: Case) -> Row:
+    summary = list_cases(session, CaseFilter(case_id=case.id))[0]  # first, so that it is never newer than the runs
     counts = select(Instance.series_id, func.count()).where(Instance.case_id == case.id).group_by(Instance.series_id)
     instances = dict(session.execute(counts).all())
     findings = [run.content for run in [each for each in case.runs if each.ending][-2:]]
-    return list_cases(session, CaseFilter(case_id=case.id))[0] | {
+    return summary | {
         "series": [
             _columns(series, "series_instance_uid number modality description code reason")
             | {"instances": instances.get(series.id, 0)}
