@@ -1,6 +1,7 @@
 """Finds the ascending aorta, a bright round column in axial slices, and follows it down through the root."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +16,7 @@ LEAST_AORTA_HU = 150
 _LEAST_ENHANCED_ML = 25  # more than the even parts of bone marrow
 _GRID_MM = 1.5
 _BLOOD_HU = 110  # enhanced blood is brighter than this, and unenhanced tissue darker
+_DISCS_AT_ONCE = 64  # their rays then fit in the processor's cache
 _RAY_MM = np.arange(0, 34, 0.75)
 _ANGLES = np.linspace(0, 2 * np.pi, 36, endpoint=False)
 _HARMONICS = np.column_stack([_ANGLES**0, *(wave(n * _ANGLES) for n in (1, 2) for wave in (np.cos, np.sin))])
@@ -72,19 +74,30 @@ def _blood_pools(image: Volume) -> Array:
 
 
 def _deepest(pool: Array) -> Array:
-    depth = ndimage.distance_transform_edt(np.pad(ndimage.median_filter(pool, 3), 1))[1:-1, 1:-1]
+    counts = np.pad(pool, 1, "edge").astype(np.uint8)
+    counts = counts[:-2] + counts[1:-1] + counts[2:]
+    mostly = counts[:, :-2] + counts[:, 1:-1] + counts[:, 2:] > 4  # the median of 3 x 3
+    depth = ndimage.distance_transform_edt(np.pad(mostly, 1))[1:-1, 1:-1]
     return np.argwhere((depth >= 5.5 / _GRID_MM) & (depth == ndimage.maximum_filter(depth, 9)))
 
 
-def _discs(image: Volume, pools: Array) -> _Discs:
-    """Outlines about the deepest points of every pool in every slice, sorted from the feet up."""
-    seeds = [(k, j, i) for k, peaks in enumerate(side_by_side(_deepest, list(pools))) for j, i in peaks]
-    centres = image.grid.to_lps(np.reshape(seeds, (-1, 3)))
+def _outlined(image: Volume, centres: Points) -> tuple[Points, Array, Array, Array]:
+    """The centres, moved to the middle of their pools; each pool's HU; and what `_ellipses` gives."""
     spokes = _spokes(_X, _Y)
     for _ in range(3):
         hu = np.median(image.sample(centres[:, None] + spokes * 4), axis=1).clip(_BLOOD_HU)
         fit, agreement = _ellipses(_edges_mm(image, centres, spokes, hu))
         centres = centres + fit[:, 1:2] * _X + fit[:, 2:3] * _Y
+    return centres, hu, fit, agreement
+
+
+def _discs(image: Volume, pools: Array) -> _Discs:
+    """Outlines about the deepest points of every pool in every slice, sorted from the feet up."""
+    seeds = [(k, j, i) for k, peaks in enumerate(side_by_side(_deepest, list(pools))) for j, i in peaks]
+    shares = np.array_split(image.grid.to_lps(np.reshape(seeds, (-1, 3))), 1 + len(seeds) // _DISCS_AT_ONCE)
+    centres, hu, fit, agreement = map(
+        np.concatenate, zip(*side_by_side(partial(_outlined, image), shares), strict=True)
+    )
     roundness = agreement * np.exp(-((np.hypot(fit[:, 3], fit[:, 4]) / fit[:, 0] / 0.22) ** 2))
     keep = (roundness > 0.3) & (fit[:, 0] > 8)
     return _Discs(centres[keep], fit[keep, 0], roundness[keep], hu[keep])

@@ -32,6 +32,7 @@ from ai_core.training.export import example_input
 from ai_core.training.grader_losses import multi_task_objective
 from ai_core.training.loop import fit
 from ai_core.training.read_losses import Cut, ReadPatient
+from ai_core.training.slicewise import slicewise
 
 
 def bundled(kind):
@@ -46,6 +47,12 @@ def test_the_closed_form_is_grad_cam_as_autograd_gives_it():
     grad_cam = (gradient.mean((2, 3), keepdim=True) * features).sum(1)
     assert grad_cam.abs().max() > 0
     torch.testing.assert_close(closed_form, grad_cam * grad_cam[0].numel(), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [Network.VESSELS, Network.PROFILE, Network.WALL])
+def test_a_network_gives_the_same_slice_by_slice(kind):
+    network, example = bundled(kind), example_input(kind)
+    torch.testing.assert_close(slicewise(network)(example), network(example), atol=1e-4, rtol=1e-4)
 
 
 def test_the_faster_depthwise_gradient_is_torchs_own(monkeypatch):
