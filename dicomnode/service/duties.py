@@ -18,17 +18,24 @@ _OVERDUE_SECONDS = 300
 class Duties:
     def __init__(self) -> None:
         self._overdue_at: dict[Callable[[], None], float] = {}
+        self._bells: dict[Callable[[], None], Event] = {}
 
     @contextmanager
     def every(self, seconds: float, duty: Callable[[], None]) -> Iterator[None]:
-        stop = Event()
+        stop, self._bells[duty] = Event(), Event()
         thread = Thread(target=self._repeat, args=(seconds, duty, stop), daemon=True)
         thread.start()
         try:
             yield
         finally:
             stop.set()
+            self.hasten(duty)
             thread.join()
+
+    def hasten(self, duty: Callable[[], None]) -> None:
+        """Ends its present wait."""
+        if bell := self._bells.get(duty):
+            bell.set()
 
     def check(self) -> None:
         if any(monotonic() > deadline for deadline in list(self._overdue_at.values())):
@@ -49,4 +56,5 @@ class Duties:
                 failing = True
             else:
                 failing = False
-            stop.wait(max(seconds, _PAUSE_AFTER_ERROR_SECONDS) if failing else seconds)
+            self._bells[duty].wait(max(seconds, _PAUSE_AFTER_ERROR_SECONDS) if failing else seconds)
+            self._bells[duty].clear()

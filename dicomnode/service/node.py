@@ -123,6 +123,7 @@ def _working(
             monitor = Monitor(settings, database, duties.check)
             stack.enter_context(endpoints(settings.monitoring.host, settings.monitoring.port, monitor))
         workflows = Workflows(settings.data_dir, name, kinds, settings.database_url)
+        workflows.after_task = partial(duties.hasten, workflows.sweep)  # a run's results leave at once
         stack.callback(_drain, workflows, cut_offs, settings.drain_seconds)
         stack.enter_context(duties.every(_SWEEP_SECONDS if name == workers.SERVER else heartbeat_s, workflows.sweep))
         stack.enter_context(duties.every(heartbeat_s, partial(workflows.take_over, signed_on)))

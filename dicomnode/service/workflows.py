@@ -29,6 +29,7 @@ class Workflows:
 
     def __init__(self, data_dir: Path, worker: str, kinds: Mapping[str, Work], url: SecretStr | None = None) -> None:
         self._kinds, self._worker, self._closing = kinds, worker, Event()
+        self.after_task: Callable[[], None] = lambda: None
         self._engine = postgresql_engine(url) if url else sqlite_engine(data_dir / "workflows.sqlite")
         DBOS(
             config={
@@ -50,6 +51,7 @@ class Workflows:
                 self._perform(kinds[kind], row_id, attempt)
             except Exception:  # DBOS would store the message, which may quote a header; the sweep counts the failure
                 log.exception("internal error in %s %d", kind, row_id)
+            self.after_task()
 
         @DBOS.workflow(name="task", max_recovery_attempts=_MAX_RECOVERIES)
         def task(kind: str, row_id: int, attempt: int) -> None:
