@@ -23,7 +23,7 @@ _PARTS = _USUAL | {"alone": partial(warm, with_baseline=False)}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(_PARTS))
-    parser.add_argument("--seed", type=int, default=90001, help="of the first study")
+    parser.add_argument("--seed", type=int, default=90004, help="of the first study")
     parser.add_argument("--studies", type=int, default=3)
     parser.add_argument("--scan", type=Path, help="a real CCTA, to time as well")
     parser.add_argument("--device", default="cpu")
