@@ -3,9 +3,10 @@
 import socket
 from enum import IntEnum
 
-from pynetdicom import AE, Association, evt
+from pynetdicom import AE, Association, _config, evt
 
 MAX_PDU_BYTES = 2**20
+_config.STORE_SEND_CHUNKED_DATASET = True  # a file that is given by its path is sent as it is, without being parsed
 
 
 class StoreStatus(IntEnum):
