@@ -73,6 +73,17 @@ class Volume:
     def _to_index(self) -> Array:
         return np.linalg.inv(self.affine)
 
+    def upright(self) -> Volume:
+        """The same slices, turned and mirrored as a supine patient's are, so that rounding cannot depend on posture."""
+        along = np.abs(self.affine[:3, :3]).argmax(axis=0)  # the patient's axis that each of the array's follows
+        order = [0, 1, 2] if along[1] >= along[2] else [0, 2, 1]
+        values, affine = self.values.transpose(order), self.affine[:, [*order, 3]]
+        for axis in np.flatnonzero(affine[along[order], range(3)] < 0).tolist():
+            values = np.flip(values, axis)
+            affine[:, 3] += affine[:, axis] * (values.shape[axis] - 1)
+            affine[:, axis] *= -1
+        return Volume(np.ascontiguousarray(values), affine)
+
     def sample(self, lps_mm: Points, outside: float = AIR_HU) -> Array:
         """Trilinear values at points of any shape (..., 3)."""
         points = np.ascontiguousarray(lps_mm, float).reshape(-1, 3)

@@ -35,7 +35,7 @@ def load_volume(stack: Stack) -> Volume:
     affine[:3, 0] = (stack.positions_mm[-1] - first.position_mm) / (count - 1)
     affine[:3, 1:3] = first.steps_mm.T
     affine[:3, 3] = first.position_mm
-    return Volume(_evenly_spaced(values, stack.heights_mm), affine)
+    return Volume(_evenly_spaced(values, stack.heights_mm), affine).upright()
 
 
 def is_lossy(stack: Stack) -> bool:

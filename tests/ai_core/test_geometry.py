@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from ai_core.geometry.curves import arc_length, evenly_spaced, rotation_minimising_frames, smoothed, tangents
 from ai_core.geometry.mpr import MPR_MM, MPR_WIDTH, VesselView
 from ai_core.geometry.volume import AIR_HU, Grid, Volume
+from tests.support.studies import axial, noise, rearranged
 
 seeds = pytest.mark.parametrize("seed", range(5))
 
@@ -61,6 +62,15 @@ def test_parallel_axes_resample_as_any_others_do_also_mirrored_and_past_the_edge
     target = Grid.axial(low, high, rng.choice([0.4, 1.0, 2.2]))
     general = Volume(np.asfortranarray(volume.values), affine)  # the quick way needs rows in one piece
     assert volume.resample(target).values == pytest.approx(general.resample(target).values, abs=0.01)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])
+@pytest.mark.parametrize("flipped", [(), (0, 2), (1, 2), (1,), (0, 1, 2)])
+def test_every_posture_gives_the_same_upright_array(order, flipped):
+    supine = axial(noise())
+    upright = rearranged(supine, order, flipped).upright()
+    np.testing.assert_array_equal(upright.values, supine.values)
+    assert upright.affine == pytest.approx(supine.affine)
 
 
 @pytest.mark.parametrize(
